@@ -1,0 +1,1 @@
+"""Streaming anomaly detection for Kafka, with one-class models and late labels."""

@@ -1,0 +1,64 @@
+"""Settings for the cluster, its topics and the worker's own server."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from streamocc.config.section import Duration, Listed, Name, Section
+
+
+def _check_topic(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name):
+        raise ValueError("should be a topic name: letters, digits, '.', '_' and '-'")
+    return name
+
+
+def _check_address(address: str) -> str:
+    match = re.fullmatch(r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+)(?::(\d{1,5}))?", address)
+    if not match or int(match[2] or 0) > 65535:
+        raise ValueError("should be host:port")
+    return address
+
+
+Topic = Annotated[str, AfterValidator(_check_topic)]
+Address = Annotated[str, AfterValidator(_check_address)]
+
+
+class KafkaSettings(Section):
+    bootstrap_servers: Annotated[tuple[Address, ...], Listed, Field(min_length=1)] = (
+        "localhost:9092",
+    )
+    group_id: Name = "streamocc"
+    client: Literal["kafka-python", "librdkafka"] = "kafka-python"
+    guarantee: Literal["exactly_once", "at_least_once"] = "exactly_once"
+    session_timeout: Annotated[Duration, Field(ge=1000)] = 15_000
+    max_poll_interval: Duration = 300_000
+
+    @property
+    def transactional(self) -> bool:
+        return self.guarantee == "exactly_once"
+
+    @model_validator(mode="after")
+    def _check_timeouts(self) -> Self:
+        if self.max_poll_interval < self.session_timeout:
+            raise ValueError("max_poll_interval should be at least session_timeout")
+        return self
+
+
+class TopicSettings(Section):
+    events: Topic = "events"
+    labels: Topic | None = "labels"
+    results: Topic = "anomalies"
+    dead_letter: Topic = "anomalies-dead-letter"
+    state: Topic | None = None
+
+
+class WorkerSettings(Section):
+    snapshot_interval: Duration = 60_000
+    stall_timeout: Duration = 300_000
+
+
+class MetricsSettings(Section):
+    host: Name = "127.0.0.1"
+    port: Annotated[int, Field(ge=0, le=65535)] = 9108

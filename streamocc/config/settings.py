@@ -1,0 +1,49 @@
+"""The whole of the settings."""
+
+import re
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from streamocc.config.cluster import KafkaSettings, MetricsSettings, TopicSettings, WorkerSettings
+from streamocc.config.detection import (
+    DetectorSettings,
+    InputSettings,
+    ModelName,
+    ThresholdSettings,
+)
+from streamocc.config.labels import LabelSettings
+from streamocc.config.section import Listed, Name, Section
+
+
+class Settings(Section):
+    name: Name = "default"
+    kafka: KafkaSettings = KafkaSettings()
+    topics: TopicSettings = TopicSettings()
+    input: InputSettings = InputSettings()
+    models: Annotated[
+        tuple[ModelName, ...],
+        Listed,
+        Field(min_length=1),
+        AfterValidator(lambda names: tuple(sorted(set(names)))),
+    ] = ("ocsvm", "svdd")
+    detector: DetectorSettings = DetectorSettings()
+    threshold: ThresholdSettings = ThresholdSettings()
+    labels: LabelSettings = LabelSettings()
+    worker: WorkerSettings = WorkerSettings()
+    metrics: MetricsSettings = MetricsSettings()
+
+    @property
+    def state_topic(self) -> str:
+        return self.topics.state or f"{self.kafka.group_id}-state"
+
+    @model_validator(mode="after")
+    def _check_topics(self) -> Self:
+        if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", self.state_topic):
+            raise ValueError("kafka.group_id doesn't make a topic name: set topics.state")
+        roles: dict[str | None, str] = {}
+        for role, topic in (dict(self.topics) | {"state": self.state_topic}).items():
+            if topic in roles:
+                raise ValueError(f"topics.{roles[topic]} and topics.{role} are both {topic!r}")
+            roles[topic] = role
+        return self

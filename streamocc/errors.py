@@ -1,0 +1,17 @@
+"""Errors, classed by their remedy."""
+
+
+class UserError(Exception):
+    """Stop: someone has to mend a setting, a file or the cluster. The message says how."""
+
+
+class BrokerError(Exception):
+    """Reconnect and restore: the broker is away, or this worker has lost its partitions."""
+
+
+class DamagedStateError(Exception):
+    """Go on without this piece of saved state: it fails its checksum or can't be read."""
+
+
+class NewerStateError(Exception):
+    """Leave this saved state alone: a later version of streamocc wrote it."""

@@ -1,0 +1,1 @@
+"""How good the flags are: the join with late labels, the confusion matrix, the curves."""

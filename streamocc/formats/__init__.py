@@ -1,0 +1,1 @@
+"""JSON messages and files, to and from columns."""

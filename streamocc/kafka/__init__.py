@@ -1,0 +1,1 @@
+"""Kafka: the transport interface, its two adapters, and the topics that a worker owns."""

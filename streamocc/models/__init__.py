@@ -1,0 +1,1 @@
+"""One-class models: arrays in, scores out. A higher score is more anomalous."""

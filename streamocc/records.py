@@ -1,0 +1,189 @@
+"""The batch types that pass between layers. Each holds columns, never an object an event."""
+
+from collections.abc import Sequence
+from enum import IntEnum, StrEnum
+from typing import Any, NamedTuple, Self
+
+import msgspec
+import numpy as np
+
+from streamocc.arrays import Array, Bools, Bytes, Floats, Hashes, Ints, compiled, scramble
+
+NO_TIME = -(2**63)
+
+Selection = slice | Bools | Ints
+
+
+class Cell(IntEnum):
+    """What an event holds in a field."""
+
+    NUMBER = 0
+    ABSENT = 1
+    NULL = 2  # also NaN and infinity
+    TEXT = 3
+
+
+class Reason(StrEnum):
+    """Why a message can't be used."""
+
+    EMPTY = "empty"
+    TOO_LARGE = "too_large"
+    TOO_DEEP = "too_deep"
+    TOO_MANY_FIELDS = "too_many_fields"
+    INVALID_JSON = "invalid_json"
+    NOT_AN_OBJECT = "not_an_object"
+    INVALID_ID = "invalid_id"
+    INVALID_LABEL = "invalid_label"
+    NO_FEATURES = "no_features"
+
+
+class Rejection(NamedTuple):
+    offset: int
+    reason: Reason
+    detail: str
+
+
+class Texts(msgspec.Struct, frozen=True):
+    """A column of strings and whole numbers, as JSON literals in one buffer."""
+
+    buffer: Bytes
+    starts: Ints
+    ends: Ints
+
+    @classmethod
+    def of(cls, values: Sequence[str | int | None]) -> Self:
+        return cls._from_lines(np.frombuffer(msgspec.json.Encoder().encode_lines(values), np.uint8))
+
+    @classmethod
+    def _from_lines(cls, buffer: Bytes) -> Self:
+        ends = np.flatnonzero(buffer == ord("\n")) + 1
+        return cls(buffer, ends - np.diff(ends, prepend=0), ends)
+
+    def __getitem__(self, rows: Selection) -> "Texts":
+        return Texts(self.buffer, self.starts[rows], self.ends[rows])
+
+    def compact(self) -> "Texts":
+        """A copy whose buffer holds these values alone."""
+        return self._from_lines(_gather(self.buffer, self.starts, self.ends))
+
+    def tolist(self) -> list[Any]:
+        lines = _gather(self.buffer, self.starts, self.ends)
+        return msgspec.json.Decoder().decode_lines(lines.data)
+
+    def hashes(self) -> Hashes:
+        """64 bits for each value, the same for 17 and "17"."""
+        return scramble(_hash_unquoted(self.buffer, self.starts, self.ends))
+
+
+class Events(msgspec.Struct, frozen=True):
+    """Decoded events of one partition, in order."""
+
+    offsets: Ints  # in a file, row numbers
+    arrivals: Ints  # Kafka record times, in milliseconds
+    ids: Texts
+    times: Ints  # the events' own times, in milliseconds, or NO_TIME
+    fields: tuple[str, ...]
+    values: Floats  # events × fields; NaN unless the cell is a number
+    cells: Bytes  # events × fields, each a Cell
+
+    @classmethod
+    def none(cls) -> Self:
+        ints, table = np.empty(0, np.int64), np.empty((0, 0))
+        return cls(ints, ints, Texts.of([]), ints, (), table, table.astype(np.uint8))
+
+    def __len__(self) -> int:
+        return len(self.offsets)
+
+    def compact(self) -> "Events":
+        """A copy that shares no buffer with other events, fit to be saved."""
+        return msgspec.structs.replace(self, ids=self.ids.compact())
+
+    def __getitem__(self, rows: Selection) -> "Events":
+        return Events(
+            self.offsets[rows],
+            self.arrivals[rows],
+            self.ids[rows],
+            self.times[rows],
+            self.fields,
+            self.values[rows],
+            self.cells[rows],
+        )
+
+
+class Labels(msgspec.Struct, frozen=True):
+    """Decoded labels, in order, each with its place among the events of one partition."""
+
+    ids: Hashes
+    arrivals: Ints
+    anomalous: Bools
+    before: Ints  # a label is heard ahead of every event with at least this offset
+
+    @classmethod
+    def none(cls) -> Self:
+        ints = np.empty(0, np.int64)
+        return cls(ints.astype(np.uint64), ints, ints.astype(bool), ints)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Labels"]) -> Self:
+        every: list[Labels] = [cls.none(), *parts]
+        columns = zip(*map(msgspec.structs.astuple, every), strict=True)
+        return cls(*map(np.concatenate, columns))
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, rows: Selection) -> "Labels":
+        return Labels(self.ids[rows], self.arrivals[rows], self.anomalous[rows], self.before[rows])
+
+
+class Explanations(msgspec.Struct, frozen=True):
+    """The leading features of some events: each array is events × places, best first."""
+
+    features: Array
+    values: Floats
+    expected: Floats
+    shares: Floats
+
+
+class Decisions(msgspec.Struct, frozen=True):
+    """What was said of some events: all that a label is later judged against."""
+
+    scores: Floats  # NaN during warm-up
+    flagged: Bools
+    audited: Bools
+
+
+class Results(msgspec.Struct, frozen=True):
+    """One result for each of `events`. Scores and thresholds are NaN during warm-up."""
+
+    events: Events
+    scores: Floats
+    model_scores: dict[str, Floats]
+    thresholds: Floats
+    flagged: Bools
+    incidents: Hashes  # one for each flagged event
+    explanations: Explanations  # one for each flagged event
+
+
+@compiled
+def _gather(buffer: Bytes, starts: Ints, ends: Ints) -> Bytes:
+    gathered = np.empty((ends - starts).sum(), np.uint8)
+    size = 0
+    for row in range(len(starts)):
+        for position in range(starts[row], ends[row]):
+            gathered[size] = buffer[position]
+            size += 1
+    return gathered
+
+
+@compiled
+def _hash_unquoted(buffer: Bytes, starts: Ints, ends: Ints) -> Hashes:
+    """FNV-1a. Saved state holds these hashes, so the function is part of its format."""
+    hashes = np.empty(len(starts), np.uint64)
+    for row in range(len(starts)):
+        quotes = int(buffer[starts[row]] == ord('"'))
+        digest = np.uint64(0xCBF29CE484222325)
+        for position in range(starts[row] + quotes, ends[row] - 1 - quotes):
+            digest = (digest ^ np.uint64(buffer[position])) * np.uint64(0x100000001B3)
+        hashes[row] = digest
+    return hashes
