@@ -1,0 +1,79 @@
+"""river's linear one-class SVM, on a Nyström map so that it can enclose the data."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Self
+
+import msgspec
+import numpy as np
+import pandas as pd
+from river import anomaly, optim
+
+from streamocc.arrays import Floats
+from streamocc.models.kernels import Rbf
+from streamocc.models.svdd import Svdd
+
+_JITTER = 1e-4
+_LEARNING_RATE = 0.1
+
+
+class OnlineSvm(msgspec.Struct, dict=True, tag="ocsvm"):
+    """A hyperplane w·φ(x) = ρ, where φ(x) = `projection` × k(`landmarks`, x).
+
+    `weights` and `intercept` mirror river's estimator, which can be rebuilt from them exactly.
+    """
+
+    kernel: Rbf
+    landmarks: Floats
+    projection: Floats
+    nu: float
+    weights: Floats
+    intercept: float
+
+    @classmethod
+    def seeded(cls, sphere: Svdd, landmarks: Floats, nu: float) -> Self:
+        """Start at the sphere's solution, which with an RBF kernel is the one-class SVM's too."""
+        gram = sphere.kernel(landmarks, landmarks) + _JITTER * np.eye(len(landmarks))
+        projection = np.linalg.inv(np.linalg.cholesky(gram))
+        centre = projection @ (sphere.kernel(landmarks, sphere.support_vectors) @ sphere.alpha)
+        rho = (1.0 + sphere.squared_centre_norm - sphere.squared_radius) / 2
+        # river penalises ν/4 ‖w‖², so its optimum is twice the centre. Its ρ is 1 − intercept.
+        return cls(sphere.kernel, landmarks, projection, nu, 2 * centre, 1.0 - 2 * rho)
+
+    def learn(self, rows: Floats) -> None:
+        """Take one gradient step."""
+        mapped = self.kernel(rows, self.landmarks) @ self.projection.T
+        self._estimator.learn_many(pd.DataFrame(mapped, columns=self._columns, copy=False))
+        learned = self._estimator.weights
+        self.weights = np.array([learned[name] for name in self._columns.tolist()])
+        self.intercept = float(self._estimator.intercept)
+
+    def score(self, rows: Floats) -> Floats:
+        """ρ − w·φ(x), plus the gap to the nearest landmark, which grows where w·φ(x) is flat."""
+        factor, gap = self.kernel.expand(rows, self.landmarks, self.weights @ self.projection)
+        return 1.0 - self.intercept - factor * np.exp(-gap) + gap
+
+    @cached_property
+    def _columns(self) -> "pd.Index[str]":
+        return pd.Index([str(number) for number in range(len(self.weights))], dtype=object)
+
+    @cached_property
+    def _estimator(self) -> anomaly.OneClassSVM:
+        estimator = anomaly.OneClassSVM(
+            nu=self.nu,
+            optimizer=optim.SGD(_LEARNING_RATE),
+            intercept_lr=_LEARNING_RATE,
+            initializer=_GivenWeights(self.weights.tolist()),
+        )
+        estimator.intercept = self.intercept
+        return estimator
+
+
+class _GivenWeights(optim.base.Initializer):
+    """river has no setter for weights, but it asks an initializer for each in column order."""
+
+    def __init__(self, weights: Iterable[float]) -> None:
+        self.weights = iter(weights)
+
+    def __call__(self, shape: int = 1) -> float:
+        return next(self.weights)
