@@ -1,0 +1,28 @@
+"""The confusion matrix, for a terminal."""
+
+import math
+
+from rich import box
+from rich.table import Table
+
+from streamocc.evaluation.confusion import Confusion
+
+
+def show_ratio(value: float) -> str:
+    return "n/a" if math.isnan(value) else f"{value:.3f}"
+
+
+def confusion_table(confusion: Confusion, **more: float) -> Table:
+    """The four counts, beside their ratios and any `more`."""
+    tp, fp, fn, tn = (f"{count:,.0f}" for count in confusion)
+    matrix = Table("", box=box.ROUNDED)
+    matrix.add_column("flagged", justify="right")
+    matrix.add_column("not flagged", justify="right")
+    matrix.add_row("anomaly", f"[green]TP {tp}", f"[red]FN {fn}")
+    matrix.add_row("normal", f"[red]FP {fp}", f"[green]TN {tn}")
+    ratios = Table.grid(padding=(0, 2))
+    for name, value in (confusion.ratios() | more).items():
+        ratios.add_row(name, f"[bold]{show_ratio(value)}")
+    both = Table.grid(padding=(0, 3))
+    both.add_row(matrix, ratios)
+    return both

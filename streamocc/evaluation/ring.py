@@ -1,0 +1,131 @@
+"""A capped, append-only table with a hash index, saved page by page."""
+
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from streamocc.arrays import Array, Bools, Ints, compiled
+from streamocc.errors import DamagedStateError
+from streamocc.packing import Changes, Parts, pack, part
+
+PAGE = 8192
+
+ROW = np.dtype(
+    [("id", "<u8"), ("time", "<i8"), ("score", "<f4"), ("flagged", "?"), ("audited", "?")]
+)
+
+
+class Ring(NamedTuple):
+    """Rows are numbered as they come, and row n lives in slot n % capacity.
+
+    Each row links to the last one in its hash bucket. A search walks from new to old and ends at
+    the first row that has been overwritten, so nothing is ever deleted from the index.
+    """
+
+    rows: Array  # never changed once written
+    marks: Ints  # the one value of a row that may change
+    links: Ints  # 1 + the number of the previous row in the bucket
+    heads: Ints  # 1 + the number of the newest row in each bucket
+    touched: Bools  # pages with a mark that changed since the last snapshot
+    span: Ints  # the oldest row's number, the next row's, and the next row's at the last snapshot
+
+
+def new_ring(capacity: int) -> Ring:
+    """The system backs zeroed memory only once it is written, so an empty ring costs little."""
+    return Ring(
+        rows=np.zeros(capacity, ROW),
+        marks=np.zeros(capacity, np.int64),
+        links=np.zeros(capacity, np.int64),
+        heads=np.zeros(capacity // 2 + 1, np.int64),
+        touched=np.zeros(capacity // PAGE + 2, bool),
+        span=np.zeros(3, np.int64),
+    )
+
+
+@compiled
+def size(ring: Ring) -> int:
+    return int(ring.span[1] - ring.span[0])
+
+
+@compiled
+def append(ring: Ring, row: np.void, mark: int) -> int:
+    """Returns the row's number. In a full ring it takes the oldest row's place."""
+    number = int(ring.span[1])
+    slot = number % len(ring.rows)
+    bucket = row["id"] % np.uint64(len(ring.heads))
+    ring.rows[slot] = row
+    ring.marks[slot] = mark
+    ring.links[slot] = ring.heads[bucket]
+    ring.heads[bucket] = ring.span[1] = number + 1
+    ring.span[0] = max(ring.span[0], number + 1 - len(ring.rows))
+    return number
+
+
+@compiled
+def find(ring: Ring, id_hash: np.uint64) -> int:
+    """The number of the newest row with this id, or −1."""
+    number = int(ring.heads[id_hash % np.uint64(len(ring.heads))]) - 1
+    while number >= ring.span[0]:
+        slot = number % len(ring.rows)
+        if ring.rows[slot]["id"] == id_hash:
+            return number
+        number = ring.links[slot] - 1
+    return -1
+
+
+@compiled
+def set_mark(ring: Ring, number: int, mark: int) -> None:
+    ring.marks[number % len(ring.rows)] = mark
+    ring.touched[number // PAGE % len(ring.touched)] = True
+
+
+@compiled
+def _extend(ring: Ring, rows: Array, marks: Ints) -> None:
+    for position in range(len(rows)):
+        append(ring, rows[position], marks[position])
+
+
+class _Span(msgspec.Struct):
+    first: int
+    end: int
+
+
+def save_ring(ring: Ring, name: str) -> Changes:
+    """Marks are saved apart from rows: a late label rewrites only a page that packs small."""
+    first, end, saved_end = ring.span.tolist()
+    changes: Changes = {name: pack(_Span(first, end))}
+    for page in _pages(first, end):
+        numbers = np.arange(max(first, page * PAGE), min(end, (page + 1) * PAGE))
+        grown = numbers[-1] >= saved_end
+        marked = grown or ring.touched[page % len(ring.touched)]
+        slots = numbers % len(ring.rows) if marked else numbers[:0]
+        changes[f"{name}/rows/{page}"] = pack(ring.rows[slots].view(np.uint8)) if grown else None
+        changes[f"{name}/marks/{page}"] = pack(ring.marks[slots]) if marked else None
+    ring.touched[:] = False
+    ring.span[2] = end
+    return changes
+
+
+def load_ring(ring: Ring, name: str, saved: Parts) -> list[DamagedStateError]:
+    """Fill an empty ring, of any capacity. Damaged pages are left out, and returned as errors."""
+    try:
+        span = part(saved, name, _Span)
+    except DamagedStateError as error:
+        return [error]
+    ring.span[:] = span.first
+    errors = []
+    for page in _pages(span.first, span.end):
+        wanted = min(span.end, (page + 1) * PAGE) - max(span.first, page * PAGE)
+        try:
+            rows = part(saved, f"{name}/rows/{page}", Array).view(ROW)
+            _extend(ring, rows[-wanted:], part(saved, f"{name}/marks/{page}", Ints)[-wanted:])
+        except DamagedStateError as error:
+            errors.append(error)
+    # A missing page renumbers the rows after it, so every page has to be saved again.
+    ring.span[2] = 0 if errors else span.end
+    return errors
+
+
+def _pages(first: int, end: int) -> range:
+    return range(first // PAGE, (end - 1) // PAGE + 1) if end > first else range(0)

@@ -1,0 +1,123 @@
+"""The meaning of a column of raw values: the same for a JSON field and for a column of a file."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from streamocc.arrays import Array, Bytes, Floats, Ints
+from streamocc.config.detection import InputSettings
+from streamocc.formats import times
+from streamocc.records import NO_TIME, Cell, Events, Reason, Rejection, Texts
+
+MAX_NAME_LENGTH = 1024
+
+ABSENT: Any = type("Absent", (), {})()
+
+Column = list[Any] | Array
+"""Plain Python values (ABSENT where the event lacks the field), or an array of numbers."""
+
+_WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(
+    ["", "na", "n/a", "#n/a", "null", "none", "-", "?"], math.nan
+)
+
+
+def to_numbers(column: Column) -> tuple[Floats, Bytes]:
+    """Each value as a number (NaN if it is none) and as a Cell. Numbers sent as text count."""
+    cells = np.zeros(len(column), np.uint8)
+    try:
+        numbers = np.array(column, np.float64)
+    except (TypeError, ValueError, OverflowError):
+        parsed = np.array([_to_number(value) for value in column])
+        numbers, cells = parsed[:, 0], parsed[:, 1].astype(np.uint8)
+    unusable = ~np.isfinite(numbers)
+    cells[unusable & (cells == Cell.NUMBER)] = Cell.NULL
+    numbers[unusable] = np.nan
+    return numbers, cells
+
+
+def _to_number(value: Any) -> tuple[float, int]:
+    if value is ABSENT:
+        return math.nan, Cell.ABSENT
+    try:
+        return float(math.nan if value is None else value), Cell.NUMBER
+    except OverflowError:
+        return math.nan, Cell.NULL
+    except (TypeError, ValueError):
+        word = str(value).strip().lower()
+        return (_WORDS[word], Cell.NUMBER) if word in _WORDS else (math.nan, Cell.TEXT)
+
+
+def to_times(column: Column) -> Ints:
+    numbers, cells = to_numbers(column)
+    milliseconds = times.from_numbers(numbers)
+    texts = np.flatnonzero(cells == Cell.TEXT)
+    milliseconds[texts] = times.from_texts([column[row] for row in texts.tolist()])
+    return milliseconds
+
+
+def to_ids(column: Column) -> tuple[list[str | int | None], list[int]]:
+    """Each id (None where there is none), and the rows whose id can't be used."""
+    values: list[Any] = column if isinstance(column, list) else column.tolist()
+    kinds = set(map(type, values))
+    if kinds == {int} and max(map(abs, values)) < 2**63:
+        return values, []
+    if kinds == {str} and all(values) and max(map(len, values)) <= MAX_NAME_LENGTH:
+        return values, []
+    ids = [_to_id(value) for value in values]
+    too_long = [row for row, name in enumerate(ids) if len(str(name)) > MAX_NAME_LENGTH]
+    return ids, too_long
+
+
+def _to_id(value: Any) -> str | int | None:
+    if value is ABSENT or value is None or value == "" or value != value:
+        return None
+    # A data frame turns the id 17 into 17.0 as soon as one id is missing.
+    if type(value) in (int, float) and abs(value) < 2**63 and value == int(value):
+        return int(value)
+    return str(value)
+
+
+def to_events(
+    columns: Mapping[str, Column],
+    offsets: Ints,
+    arrivals: Ints | None,
+    id_prefix: str | None,
+    settings: InputSettings,
+) -> tuple[Events, list[Rejection]]:
+    """An event with no id gets its offset, after `id_prefix` if there is one.
+
+    `arrivals` are Kafka's record times. In a file there are none, and the events' own times serve.
+    """
+    count = len(offsets)
+    ids, bad_ids = to_ids(columns[settings.id]) if settings.id in columns else ([None] * count, [])
+    if None in ids:
+        made = offsets.tolist() if id_prefix is None else [f"{id_prefix}{n}" for n in offsets]
+        ids = [made[row] if name is None else name for row, name in enumerate(ids)]
+
+    own = np.full(count, NO_TIME)
+    if settings.timestamp in columns:
+        own = to_times(columns[settings.timestamp])
+    if arrivals is None:
+        arrivals = np.maximum(own, 0)
+    else:
+        own = np.where(own == NO_TIME, arrivals, own)
+
+    fields = feature_fields(list(columns), settings)
+    values, cells = np.empty((count, len(fields))), np.empty((count, len(fields)), np.uint8)
+    for position, name in enumerate(fields):
+        values[:, position], cells[:, position] = to_numbers(columns[name])
+
+    events = Events(offsets, arrivals, Texts.of(ids), own, fields, values, cells)
+    detail = f"the id is longer than {MAX_NAME_LENGTH} characters"
+    rejections = [Rejection(int(offsets[row]), Reason.INVALID_ID, detail) for row in bad_ids]
+    return events[np.delete(np.arange(count), bad_ids)] if bad_ids else events, rejections
+
+
+def feature_fields(names: Sequence[str], settings: InputSettings) -> tuple[str, ...]:
+    if settings.features:
+        present = set(names)
+        return tuple(name for name in settings.features if name in present)
+    below = tuple(f"{role}." for role in settings.roles)
+    return tuple(name for name in names if not f"{name}.".startswith(below))

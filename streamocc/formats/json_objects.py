@@ -1,0 +1,138 @@
+"""JSON messages to columns, with nested fields under dotted names."""
+
+import json
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain, repeat
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from streamocc.arrays import Ints
+from streamocc.config.detection import MAX_FIELDS
+from streamocc.formats.columns import ABSENT, MAX_NAME_LENGTH
+from streamocc.records import Reason, Rejection
+
+MAX_DEPTH = 32
+
+_DECODER = msgspec.json.Decoder(dict)
+_TOO_DEEP = f"the message nests more than {MAX_DEPTH} deep"
+_TOO_MANY = f"the message has more than {MAX_FIELDS} fields: list the ones to use in input.features"
+
+Fields = dict[str, Any]
+
+
+class Table(NamedTuple):
+    rows: Ints  # which of the messages
+    columns: dict[str, list[Any]]
+
+
+class _UnusableError(Exception):
+    """Its arguments are a Reason and a detail, which never quotes the message."""
+
+
+class JsonReader:
+    """Reads every field, or only those that are `wanted`."""
+
+    def __init__(self, max_bytes: int, wanted: Collection[str] | None) -> None:
+        self._max_bytes = max_bytes
+        self._wanted = None if wanted is None else _with_parents(wanted)
+
+    def read(
+        self, messages: Sequence[bytes | None], offsets: Ints
+    ) -> tuple[list[Table], list[Rejection]]:
+        """Each message is in one table or one rejection, whatever its neighbours hold."""
+        objects = self._read_plain(messages)
+        if objects is not None:
+            return list(self._tables(objects, np.arange(len(objects)))), []
+        objects, rows, rejections = [], [], []
+        for row, message in enumerate(messages):
+            try:
+                objects.append(self._read_one(message))
+                rows.append(row)
+            except _UnusableError as error:
+                rejections.append(Rejection(int(offsets[row]), *error.args))
+        return list(self._tables(objects, np.array(rows, np.int64))), rejections
+
+    def _read_plain(self, messages: Sequence[Any]) -> list[Fields] | None:
+        """The usual batch, in which every message is a small, flat object. Otherwise None."""
+        try:
+            longest = max(map(len, messages))
+            if longest > self._max_bytes:
+                return None
+            objects = list(map(_DECODER.decode, messages))
+        except (TypeError, ValueError, RecursionError, msgspec.DecodeError):
+            return None
+        if longest > MAX_NAME_LENGTH and (
+            max(map(len, objects)) > MAX_FIELDS
+            or max(map(len, chain.from_iterable(objects)), default=0) > MAX_NAME_LENGTH
+        ):
+            return None
+        kinds = set(map(type, chain.from_iterable(map(dict.values, objects))))
+        return objects if kinds.isdisjoint((dict, list)) else None
+
+    def _read_one(self, message: bytes | None) -> Fields:
+        if not message:
+            raise _UnusableError(Reason.EMPTY, "the message is empty or a tombstone")
+        if len(message) > self._max_bytes:
+            detail = f"{len(message)} bytes is more than input.max_message_bytes"
+            raise _UnusableError(Reason.TOO_LARGE, detail)
+        flat: Fields = {}
+        self._flatten(_parse(message).items(), "", 1, flat)
+        return flat
+
+    def _flatten(self, items: Any, prefix: str, depth: int, flat: Fields) -> None:
+        if depth > MAX_DEPTH:
+            raise _UnusableError(Reason.TOO_DEEP, _TOO_DEEP)
+        for key, value in items:
+            name = f"{prefix}{key}"
+            if self._wanted is not None and name not in self._wanted:
+                continue
+            if len(name) > MAX_NAME_LENGTH:
+                detail = f"a field's name is longer than {MAX_NAME_LENGTH} characters"
+                raise _UnusableError(Reason.TOO_LARGE, detail)
+            if type(value) is dict:
+                self._flatten(value.items(), f"{name}.", depth + 1, flat)
+            elif type(value) is list:
+                self._flatten(enumerate(value), f"{name}.", depth + 1, flat)
+            elif len(flat) == MAX_FIELDS:
+                raise _UnusableError(Reason.TOO_MANY_FIELDS, _TOO_MANY)
+            else:
+                flat[name] = value
+
+    def _tables(self, objects: list[Fields], rows: Ints) -> Iterator[Table]:
+        """Objects that share few fields go in separate tables, or most cells would be empty."""
+        if not objects:
+            return
+        names = list(dict.fromkeys(chain.from_iterable(objects)))
+        if self._wanted is not None:
+            names = [name for name in names if name in self._wanted]
+        if len(names) * len(objects) > 8 * sum(map(len, objects)) + 4096:
+            half = len(objects) // 2
+            yield from self._tables(objects[:half], rows[:half])
+            yield from self._tables(objects[half:], rows[half:])
+            return
+        columns = {n: list(map(dict.get, objects, repeat(n), repeat(ABSENT))) for n in names}
+        yield Table(rows, columns)
+
+
+def _parse(message: bytes) -> Fields:
+    try:
+        try:
+            return _DECODER.decode(message)
+        except msgspec.DecodeError:
+            # Python's json.dumps writes NaN and Infinity, which aren't JSON. They become null.
+            return _DECODER.decode(msgspec.json.encode(json.loads(message)))
+    except RecursionError:
+        raise _UnusableError(Reason.TOO_DEEP, _TOO_DEEP) from None
+    except msgspec.ValidationError:
+        raise _UnusableError(Reason.NOT_AN_OBJECT, "the message is not a JSON object") from None
+    except UnicodeError:
+        raise _UnusableError(Reason.INVALID_JSON, "the message is not UTF-8 text") from None
+    except (ValueError, OverflowError) as error:
+        raise _UnusableError(Reason.INVALID_JSON, f"not valid JSON: {error}") from None
+
+
+def _with_parents(names: Collection[str]) -> frozenset[str]:
+    paths = [name.split(".") for name in names]
+    return frozenset(".".join(path[: end + 1]) for path in paths for end in range(len(path)))
