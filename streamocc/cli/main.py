@@ -1,0 +1,27 @@
+"""The `streamocc` command."""
+
+import sys
+
+import typer
+
+from streamocc.cli import replay
+from streamocc.errors import UserError
+from streamocc.logs import printable
+
+app = typer.Typer(
+    help="Streaming anomaly detection for Kafka, with one-class models and late labels.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(replay.replay)
+app.callback()(lambda: None)
+
+
+def main() -> None:
+    try:
+        app(prog_name="streamocc")
+    except UserError as error:
+        print(f"streamocc: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2)
