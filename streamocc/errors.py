@@ -15,3 +15,10 @@ class DamagedStateError(Exception):
 
 class NewerStateError(Exception):
     """Leave this saved state alone: a later version of streamocc wrote it."""
+
+
+class PermissionDeniedError(UserError):
+    """The cluster's ACLs refuse something that streamocc needs."""
+
+    def __init__(self, action: str, answer: object) -> None:
+        super().__init__(f"no permission to {action} ({answer}): grant it in the cluster's ACLs")

@@ -1,4 +1,11 @@
+import os
+import uuid
+
+import pytest
 from hypothesis import HealthCheck, settings
+
+from tests.broker import Broker, missing_tools
+from tests.cluster import Deployment
 
 settings.register_profile(
     "seeded",
@@ -9,3 +16,28 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+def require(missing):
+    """A test skips when a program that it needs is missing, but never in CI."""
+    if missing:
+        refuse = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        refuse(f"needs programs that are not installed: {', '.join(missing)}")
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory):
+    require(missing_tools())
+    with Broker(tmp_path_factory.mktemp("kafka")) as running:
+        yield running
+
+
+@pytest.fixture(params=["kafka-python", "librdkafka"])
+def client(request):
+    return request.param
+
+
+@pytest.fixture
+def deployment(broker, client, tmp_path):
+    with Deployment(broker.address, client, f"t{uuid.uuid4().hex[:8]}", tmp_path) as own:
+        yield own

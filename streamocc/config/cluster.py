@@ -34,6 +34,11 @@ class KafkaSettings(Section):
     guarantee: Literal["exactly_once", "at_least_once"] = "exactly_once"
     session_timeout: Annotated[Duration, Field(ge=1000)] = 15_000
     max_poll_interval: Duration = 300_000
+    api_version: tuple[int, int] | None = None
+
+    @property
+    def heartbeat_interval(self) -> int:
+        return min(self.session_timeout // 3, 1000)
 
     @property
     def transactional(self) -> bool:

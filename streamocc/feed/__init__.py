@@ -1,0 +1,1 @@
+"""Events and labels from their topics, decoded and merged by time, for either driver."""

@@ -1,0 +1,1 @@
+"""The transport on kafka-python: the default."""

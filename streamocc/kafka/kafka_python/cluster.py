@@ -1,0 +1,88 @@
+"""Topics and offsets, through the admin client."""
+
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+
+from kafka import IsolationLevel, KafkaAdminClient, OffsetSpec, TopicPartition, errors
+from kafka.admin import ConfigResource, ConfigResourceType
+
+from streamocc.config.cluster import KafkaSettings
+from streamocc.errors import BrokerError, UserError
+from streamocc.kafka.kafka_python.client import bounded, common_config, translated
+from streamocc.kafka.kafka_python.reader import KafkaPythonMember, KafkaPythonReader
+from streamocc.kafka.kafka_python.writer import KafkaPythonWriter
+from streamocc.kafka.transport import Cluster, Edge, Member, Partition, Reader, Writer
+
+_REFUSALS = (
+    errors.InvalidReplicationFactorError,
+    errors.InvalidConfigurationError,
+    errors.PolicyViolationError,
+    errors.UnsupportedVersionError,
+)
+
+
+class KafkaPythonCluster(Cluster):
+    def __init__(self, settings: KafkaSettings) -> None:
+        self._settings = settings
+        with translated("connect"):
+            self._admin = KafkaAdminClient(**common_config(settings))
+
+    def partition_count(self, topic: str) -> int:
+        def count() -> int:
+            (found,) = self._admin.describe_topics([topic])
+            error = errors.for_code(found["error_code"])
+            if error not in (errors.NoError, errors.UnknownTopicOrPartitionError):
+                raise error
+            return len(found["partitions"])
+
+        return bounded(f"describe topic {topic}", count)
+
+    def offsets(self, partitions: Collection[Partition], edge: Edge) -> dict[Partition, int]:
+        spec = OffsetSpec.EARLIEST if edge is Edge.START else OffsetSpec.LATEST
+        level = IsolationLevel(int(edge is Edge.COMMITTED_END))
+        wanted = {TopicPartition(*partition): spec for partition in partitions}
+        found = bounded("list offsets", lambda: self._admin.list_partition_offsets(wanted, level))
+        return {Partition(*partition): answer.offset for partition, answer in found.items()}
+
+    def create_topic(self, topic: str, partitions: int, config: Mapping[str, str]) -> None:
+        def create() -> None:
+            try:
+                self._admin.create_topics({topic: {"num_partitions": partitions, "configs": config}})
+            except errors.TopicAlreadyExistsError:
+                pass
+            except _REFUSALS as error:
+                raise UserError(f"the broker refuses to create topic {topic}: {error}") from error
+
+        bounded(f"create topic {topic}", create)
+
+    def grow_topic(self, topic: str, partitions: int) -> None:
+        def grow() -> None:
+            with suppress(errors.InvalidPartitionsError):
+                self._admin.create_partitions({topic: partitions})
+
+        bounded(f"add partitions to topic {topic}", grow)
+
+    def topic_config(self, topic: str) -> dict[str, str] | None:
+        def describe() -> dict[str, str] | None:
+            resource = ConfigResource(ConfigResourceType.TOPIC, topic)
+            try:
+                found = self._admin.describe_configs([resource], config_filter="all")
+            except (errors.AuthorizationError, errors.UnsupportedVersionError):
+                return None
+            entries = found.get("topic", {}).get(topic, {})
+            return {name: entry["value"] for name, entry in entries.items()} or None
+
+        return bounded(f"describe topic {topic}", describe)
+
+    def reader(self) -> Reader:
+        return KafkaPythonReader(self._settings)
+
+    def member(self, topic: str) -> Member:
+        return KafkaPythonMember(self._settings, topic)
+
+    def writer(self, transactional_id: str | None = None) -> Writer:
+        return KafkaPythonWriter(self._settings, transactional_id)
+
+    def close(self) -> None:
+        with suppress(BrokerError):
+            bounded("close", self._admin.close, 2)

@@ -1,0 +1,128 @@
+"""Consumers."""
+
+import time
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from kafka import ConsumerRebalanceListener, KafkaConsumer, OffsetAndMetadata, TopicPartition
+
+from streamocc.config.cluster import KafkaSettings
+from streamocc.errors import BrokerError
+from streamocc.kafka import transport
+from streamocc.kafka.kafka_python.client import TIMEOUT_MS, bounded, common_config, translated
+from streamocc.kafka.transport import Member, Membership, Messages, Partition, Reader
+
+_JOIN_POLL_MS = 1500
+
+
+class KafkaPythonReader(Reader):
+    def __init__(self, settings: KafkaSettings, **group: Any) -> None:
+        with translated("connect"):
+            self._consumer = KafkaConsumer(
+                **common_config(settings),
+                **group,
+                allow_auto_create_topics=False,
+                auto_offset_reset="none",
+                enable_auto_commit=False,
+                isolation_level="read_committed",
+                fetch_max_bytes=transport.FETCH_BYTES,
+                fetch_max_wait_ms=transport.FETCH_WAIT_MS,
+                max_poll_records=transport.POLL_RECORDS,
+                metrics_enabled=False,
+            )
+
+    def read_from(self, partition: Partition, offset: int) -> None:
+        target = TopicPartition(*partition)
+        if target not in self._consumer.assignment():
+            self._consumer.assign([*self._consumer.assignment(), target])
+        self._consumer.seek(target, offset)
+        self._consumer.resume(target)
+
+    def pause(self, partition: Partition) -> None:
+        self._consumer.pause(TopicPartition(*partition))
+
+    def poll(self, timeout: float) -> dict[Partition, Messages]:
+        with translated("read"):
+            polled = self._consumer.poll(int(timeout * 1000))
+        return {Partition(*source): _to_messages(records) for source, records in polled.items()}
+
+    def position(self, partition: Partition) -> int:
+        with translated(f"find the position in {partition}"):
+            position: int | None = self._consumer.position(TopicPartition(*partition), TIMEOUT_MS)
+        if position is None:
+            raise BrokerError(f"could not find the position in {partition}")
+        return position
+
+    def close(self) -> None:
+        with suppress(BrokerError):
+            bounded("close", lambda: self._consumer.close(autocommit=False, timeout_ms=1000), 2)
+
+
+class KafkaPythonMember(KafkaPythonReader, Member):
+    def __init__(self, settings: KafkaSettings, topic: str) -> None:
+        super().__init__(
+            settings,
+            group_id=settings.group_id,
+            session_timeout_ms=settings.session_timeout,
+            heartbeat_interval_ms=settings.heartbeat_interval,
+            max_poll_interval_ms=settings.max_poll_interval,
+        )
+        self.membership = Membership()
+        self._consumer.subscribe([topic], listener=_Listener(self._consumer, self.membership))
+
+    def poll(self, timeout: float) -> dict[Partition, Messages]:
+        polled = super().poll(timeout) if self.membership.assigned is not None else {}
+        # kafka-python throws away a join that ends between two polls, so stay inside a long one.
+        deadline = time.monotonic() + 2 * _JOIN_POLL_MS / 1000
+        while self.membership.assigned is None and time.monotonic() < deadline:
+            super().poll(_JOIN_POLL_MS / 1000)
+        return polled
+
+    def committed(self, partition: Partition) -> int | None:
+        with translated("read the group's offsets"):
+            offset: int | None = self._consumer.committed(
+                TopicPartition(*partition), timeout_ms=TIMEOUT_MS
+            )
+        return offset
+
+    def commit(self, offsets: Mapping[Partition, int]) -> None:
+        with translated("commit offsets"):
+            self._consumer.commit(to_offsets(offsets), timeout_ms=TIMEOUT_MS)
+
+    def credentials(self) -> object:
+        return self._consumer.group_metadata()
+
+
+class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
+    """It runs on the client's I/O thread, where nothing may block."""
+
+    def __init__(self, consumer: KafkaConsumer, membership: Membership) -> None:
+        self._consumer = consumer
+        self._membership = membership
+
+    def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
+        self._consumer.pause(*assigned)
+        for partition in assigned:
+            self._consumer.seek(partition, 0)  # or poll() raises for want of a position
+        self._membership.deal([Partition(*partition) for partition in assigned])
+
+    def on_partitions_revoked(self, _revoked: object) -> None:
+        self._membership.revoke(lost=False)
+
+    def on_partitions_lost(self, _lost: object) -> None:
+        self._membership.revoke(lost=True)
+
+
+def to_offsets(offsets: Mapping[Partition, int]) -> dict[TopicPartition, OffsetAndMetadata]:
+    return {TopicPartition(*where): OffsetAndMetadata(at) for where, at in offsets.items()}
+
+
+def _to_messages(records: list[Any]) -> Messages:
+    return Messages(
+        np.array([record.offset for record in records], np.int64),
+        np.array([record.timestamp for record in records], np.int64),
+        [record.key for record in records],
+        [record.value for record in records],
+    )

@@ -1,0 +1,83 @@
+"""The producer."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from itertools import repeat
+from typing import Any
+
+from kafka import KafkaProducer
+
+from streamocc.config.cluster import KafkaSettings
+from streamocc.errors import BrokerError
+from streamocc.kafka import transport
+from streamocc.kafka.kafka_python.client import TIMEOUT_MS, bounded, common_config, translated
+from streamocc.kafka.kafka_python.reader import to_offsets
+from streamocc.kafka.transport import Member, Outgoing, Partition, Writer
+
+
+class KafkaPythonWriter(Writer):
+    def __init__(self, settings: KafkaSettings, transactional_id: str | None) -> None:
+        with translated("connect"):
+            self._producer = KafkaProducer(
+                **common_config(settings),
+                allow_auto_create_topics=False,
+                transactional_id=transactional_id,
+                transaction_timeout_ms=transport.TRANSACTION_TIMEOUT_MS,
+                batch_size=transport.BATCH_BYTES,
+                linger_ms=100,  # a flush ends the wait
+                retry_backoff_ms=20,
+                max_block_ms=TIMEOUT_MS,
+                metrics_enabled=False,
+            )
+        self._unconfirmed: list[tuple[str, list[Any]]] = []
+        if transactional_id:
+            try:
+                bounded(f"use transactional id {transactional_id}", self._producer.init_transactions)
+            except Exception:
+                self.close()
+                raise
+
+    def send(self, records: Outgoing) -> None:
+        with translated(f"write to topic {records.topic}"):
+            self._await_partition(records.topic, records.partition or 0)
+            sends = map(
+                self._producer.send,
+                repeat(records.topic),
+                records.values,
+                records.keys,
+                records.headers or repeat(None),
+                repeat(records.partition),
+                records.times or repeat(None),
+            )
+            self._unconfirmed.append((records.topic, list(sends)))
+
+    def _await_partition(self, topic: str, number: int) -> None:
+        if number not in self._producer.partitions_for(topic):
+            raise BrokerError(f"the producer has not yet heard of {Partition(topic, number)}")
+
+    def flush(self) -> None:
+        unconfirmed, self._unconfirmed = self._unconfirmed, []
+        with translated("write"):
+            self._producer.flush(transport.TIMEOUT)
+        for topic, sends in unconfirmed:
+            with translated(f"write to topic {topic}"):
+                for send in sends:
+                    if send.exception:
+                        raise send.exception
+
+    def begin(self) -> None:
+        with translated("begin a transaction"):
+            self._producer.begin_transaction()
+
+    def commit(self, member: Member, offsets: Mapping[Partition, int]) -> None:
+        credentials = member.credentials()
+
+        def commit() -> None:
+            self._producer.send_offsets_to_transaction(to_offsets(offsets), credentials)
+            self._producer.commit_transaction()
+
+        bounded("commit a transaction", commit)
+
+    def close(self) -> None:
+        with suppress(BrokerError):
+            bounded("close", lambda: self._producer.close(timeout=0.5), 2)

@@ -1,0 +1,1 @@
+"""The transport on librdkafka, through confluent-kafka: the fast option."""

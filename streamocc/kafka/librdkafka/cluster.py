@@ -1,0 +1,92 @@
+"""Topics and offsets, through the admin client."""
+
+from collections.abc import Collection, Mapping
+
+from confluent_kafka import IsolationLevel, KafkaError, KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, ResourceType
+from confluent_kafka.cimpl import NewPartitions, NewTopic
+
+from streamocc.config.cluster import KafkaSettings
+from streamocc.errors import UserError
+from streamocc.kafka.librdkafka.client import common_config, translated
+from streamocc.kafka.librdkafka.reader import LibrdkafkaMember, LibrdkafkaReader
+from streamocc.kafka.librdkafka.writer import LibrdkafkaWriter
+from streamocc.kafka.transport import TIMEOUT, Cluster, Edge, Member, Partition, Reader, Writer
+
+_REFUSALS = (
+    KafkaError.INVALID_REPLICATION_FACTOR,
+    KafkaError.INVALID_CONFIG,
+    KafkaError.POLICY_VIOLATION,
+    KafkaError._UNSUPPORTED_FEATURE,
+)
+_WONT_TELL = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError._UNSUPPORTED_FEATURE)
+
+
+class LibrdkafkaCluster(Cluster):
+    def __init__(self, settings: KafkaSettings) -> None:
+        self._settings = settings
+        self._admin = AdminClient(common_config(settings))
+        with translated("connect"):
+            self._admin.list_topics(timeout=5)
+
+    def partition_count(self, topic: str) -> int:
+        with translated(f"describe topic {topic}"):
+            found = self._admin.list_topics(topic, timeout=TIMEOUT).topics[topic]
+            if found.error and found.error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                raise KafkaException(found.error)
+        return len(found.partitions)
+
+    def offsets(self, partitions: Collection[Partition], edge: Edge) -> dict[Partition, int]:
+        spec = OffsetSpec.earliest() if edge is Edge.START else OffsetSpec.latest()
+        with translated("list offsets"):
+            answers = self._admin.list_offsets(
+                {TopicPartition(*partition): spec for partition in partitions},
+                isolation_level=IsolationLevel(int(edge is Edge.COMMITTED_END)),
+                request_timeout=TIMEOUT,
+            )
+            return {Partition(p.topic, p.partition): a.result().offset for p, a in answers.items()}
+
+    def create_topic(self, topic: str, partitions: int, config: Mapping[str, str]) -> None:
+        new = NewTopic(topic, partitions, config=dict(config))
+        with translated(f"create topic {topic}"):
+            try:
+                self._admin.create_topics([new], request_timeout=TIMEOUT)[topic].result()
+            except KafkaException as exception:
+                error = exception.args[0]
+                if error.code() in _REFUSALS:
+                    refusal = f"the broker refuses to create topic {topic}: {error.str()}"
+                    raise UserError(refusal) from exception
+                if error.code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                    raise
+
+    def grow_topic(self, topic: str, partitions: int) -> None:
+        more = NewPartitions(topic, partitions)
+        with translated(f"add partitions to topic {topic}"):
+            try:
+                self._admin.create_partitions([more], request_timeout=TIMEOUT)[topic].result()
+            except KafkaException as exception:
+                if exception.args[0].code() != KafkaError.INVALID_PARTITIONS:
+                    raise
+
+    def topic_config(self, topic: str) -> dict[str, str] | None:
+        resource = ConfigResource(ResourceType.TOPIC, topic)
+        with translated(f"describe topic {topic}"):
+            try:
+                answers = self._admin.describe_configs([resource], request_timeout=TIMEOUT)
+                return {name: entry.value for name, entry in answers[resource].result().items()}
+            except KafkaException as exception:
+                if exception.args[0].code() in _WONT_TELL:
+                    return None
+                raise
+
+    def reader(self) -> Reader:
+        return LibrdkafkaReader(self._settings)
+
+    def member(self, topic: str) -> Member:
+        return LibrdkafkaMember(self._settings, topic)
+
+    def writer(self, transactional_id: str | None = None) -> Writer:
+        return LibrdkafkaWriter(self._settings, transactional_id)
+
+    def close(self) -> None:
+        del self._admin

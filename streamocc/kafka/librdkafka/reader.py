@@ -1,0 +1,126 @@
+"""Consumers."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
+
+from streamocc.config.cluster import KafkaSettings
+from streamocc.kafka import transport
+from streamocc.kafka.librdkafka.client import common_config, to_offsets, translated
+from streamocc.kafka.transport import Member, Membership, Messages, Partition, Reader
+
+
+class LibrdkafkaReader(Reader):
+    def __init__(self, settings: KafkaSettings, group: Mapping[str, int] | None = None) -> None:
+        self._consumer = Consumer(
+            {
+                **common_config(settings),
+                **(group or {}),
+                "group.id": settings.group_id,  # required, though a plain reader joins nothing
+                "auto.offset.reset": "error",
+                "enable.auto.commit": False,
+                "isolation.level": "read_committed",
+                "fetch.max.bytes": transport.FETCH_BYTES,
+                "fetch.wait.max.ms": transport.FETCH_WAIT_MS,
+                "queued.max.messages.kbytes": transport.FETCH_BYTES // 1024,
+                "fetch.queue.backoff.ms": 10,  # by default a full queue stops fetching for 1 s
+            }
+        )
+        self._positions: dict[Partition, int] = {}
+
+    def read_from(self, partition: Partition, offset: int) -> None:
+        (target,) = to_offsets({partition: offset})
+        with translated(f"read {partition}"):
+            if partition in self._positions:
+                self._consumer.incremental_unassign([target])
+            self._consumer.incremental_assign([target])
+        self._positions[partition] = offset
+
+    def pause(self, partition: Partition) -> None:
+        if self._positions.pop(partition, None) is not None:
+            self._consumer.incremental_unassign([TopicPartition(*partition)])
+
+    def poll(self, timeout: float) -> dict[Partition, Messages]:
+        # consume() waits for a full batch, so wait for one record and then take what is there.
+        with translated("read"):
+            records = self._consumer.consume(1, timeout)
+            if records:
+                records += self._consumer.consume(transport.POLL_RECORDS - 1, 0)
+            for error in filter(None, map(Message.error, records)):
+                raise KafkaException(error)
+        by_source = defaultdict(list)
+        for record in records:
+            by_source[record.topic(), record.partition()].append(record)
+        return {Partition(str(t), n or 0): _to_messages(r) for (t, n), r in by_source.items()}
+
+    def position(self, partition: Partition) -> int:
+        with translated(f"find the position in {partition}"):
+            (found,) = self._consumer.position([TopicPartition(*partition)])
+        # librdkafka has no position until it has handed over a record.
+        return found.offset if found.offset >= 0 else self._positions[partition]
+
+    def close(self) -> None:
+        self._consumer.close()
+
+
+class LibrdkafkaMember(LibrdkafkaReader, Member):
+    """The group deals partitions out, and the client is told of each only once it is to be read."""
+
+    def __init__(self, settings: KafkaSettings, topic: str) -> None:
+        group = {
+            "session.timeout.ms": settings.session_timeout,
+            "heartbeat.interval.ms": settings.heartbeat_interval,
+            "max.poll.interval.ms": settings.max_poll_interval,
+        }
+        super().__init__(settings, group)
+        self.membership = Membership()
+        self._consumer.subscribe(
+            [topic],
+            on_assign=self._on_assign,
+            on_revoke=lambda *_: self._on_revoke(lost=False),
+            on_lost=lambda *_: self._on_revoke(lost=True),
+        )
+
+    def _on_assign(self, _consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        self._consumer.assign([])
+        self.membership.deal([Partition(each.topic, each.partition) for each in partitions])
+
+    def _on_revoke(self, *, lost: bool) -> None:
+        self._positions.clear()
+        self.membership.revoke(lost=lost)
+
+    def read_from(self, partition: Partition, offset: int) -> None:
+        self._assign({partition: offset})
+
+    def pause(self, partition: Partition) -> None:
+        if self._positions.pop(partition, None) is not None:
+            self._assign({})
+
+    def _assign(self, changes: Mapping[Partition, int]) -> None:
+        self._positions = {each: self.position(each) for each in self._positions} | dict(changes)
+        with translated("read"):
+            self._consumer.assign(to_offsets(self._positions))
+
+    def committed(self, partition: Partition) -> int | None:
+        with translated("read the group's offsets"):
+            (found,) = self._consumer.committed([TopicPartition(*partition)], transport.TIMEOUT)
+        return found.offset if found.offset >= 0 else None
+
+    def commit(self, offsets: Mapping[Partition, int]) -> None:
+        with translated("commit offsets"):
+            self._consumer.commit(offsets=to_offsets(offsets), asynchronous=False)
+
+    def credentials(self) -> object:
+        return self._consumer.consumer_group_metadata()
+
+
+def _to_messages(records: list[Any]) -> Messages:
+    return Messages(
+        np.array(list(map(Message.offset, records)), np.int64),
+        np.array([time for _, time in map(Message.timestamp, records)], np.int64),
+        list(map(Message.key, records)),
+        list(map(Message.value, records)),
+    )

@@ -1,0 +1,194 @@
+"""What streamocc needs of a Kafka client, batch by batch.
+
+Every call ends in bounded time. A failure is a BrokerError, after which the connection is fit only
+to be closed, or a UserError when trying again can't help.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from streamocc.arrays import Ints
+
+TIMEOUT = 15.0  # seconds, for any one call
+TRANSACTION_TIMEOUT_MS = 10_000  # a dead worker's open transaction delays its successor this long
+POLL_RECORDS = 10_000
+BATCH_BYTES = 512 * 1024
+FETCH_BYTES = 8 * 1024 * 1024
+FETCH_WAIT_MS = 500
+METADATA_AGE_MS = 10_000
+
+Headers = list[tuple[str, bytes]]
+
+
+class Partition(NamedTuple):
+    topic: str
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.topic}[{self.number}]"
+
+
+class Edge(Enum):
+    START = auto()
+    COMMITTED_END = auto()  # where the first open transaction begins, if there is one
+    END = auto()
+
+
+@dataclass(frozen=True)
+class Messages:
+    """Committed records of one partition, in order."""
+
+    offsets: Ints
+    times: Ints
+    keys: Sequence[bytes | None]
+    values: Sequence[bytes | None]
+
+    @classmethod
+    def none(cls) -> Self:
+        return cls(np.empty(0, np.int64), np.empty(0, np.int64), [], [])
+
+    def __len__(self) -> int:
+        return len(self.offsets)
+
+    def __getitem__(self, rows: slice) -> "Messages":
+        return Messages(self.offsets[rows], self.times[rows], self.keys[rows], self.values[rows])
+
+    def __add__(self, later: "Messages") -> "Messages":
+        if not len(self):
+            return later
+        return Messages(
+            np.append(self.offsets, later.offsets),
+            np.append(self.times, later.times),
+            [*self.keys, *later.keys],
+            [*self.values, *later.values],
+        )
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, filter(None, self.values))) + sum(map(len, filter(None, self.keys)))
+
+
+class Outgoing(NamedTuple):
+    """Records for one topic. With no partition named, each goes by the murmur2 hash of its key."""
+
+    topic: str
+    partition: int | None
+    keys: Sequence[bytes | None]
+    values: Sequence[bytes | None]
+    headers: Sequence[Headers] | None = None
+    times: Sequence[int] | None = None
+
+
+class Reader(ABC):
+    """Reads committed records from given offsets. An offset that is gone is a BrokerError."""
+
+    @abstractmethod
+    def read_from(self, partition: Partition, offset: int) -> None: ...
+
+    @abstractmethod
+    def pause(self, partition: Partition) -> None:
+        """Until the next `read_from`."""
+
+    @abstractmethod
+    def poll(self, timeout: float) -> dict[Partition, Messages]:
+        """Returns as soon as there is anything to return."""
+
+    @abstractmethod
+    def position(self, partition: Partition) -> int:
+        """The next offset to read. It moves past transaction markers and aborted records too."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+@dataclass
+class Membership:
+    """It changes only during a poll. Each rebalance takes all partitions away, then deals anew."""
+
+    assigned: frozenset[Partition] | None = None  # None during a rebalance
+    deals: int = 0
+    lost: bool = False  # the group went on without this member
+
+    def deal(self, partitions: Collection[Partition]) -> None:
+        self.assigned = frozenset(partitions)
+        self.deals += 1
+
+    def revoke(self, *, lost: bool) -> None:
+        self.assigned = None
+        self.lost |= lost
+
+
+class Member(Reader):
+    """A reader in the consumer group. Partitions come paused, after every rebalance."""
+
+    membership: Membership
+
+    @abstractmethod
+    def committed(self, partition: Partition) -> int | None: ...
+
+    @abstractmethod
+    def commit(self, offsets: Mapping[Partition, int]) -> None: ...
+
+    @abstractmethod
+    def credentials(self) -> object:
+        """Proof of membership in the current generation, which fences a transaction."""
+
+
+class Writer(ABC):
+    @abstractmethod
+    def send(self, records: Outgoing) -> None: ...
+
+    @abstractmethod
+    def flush(self) -> None:
+        """Returns once every record sent is stored."""
+
+    @abstractmethod
+    def begin(self) -> None: ...
+
+    @abstractmethod
+    def commit(self, member: Member, offsets: Mapping[Partition, int]) -> None:
+        """Commit the transaction with these offsets, unless the member has been replaced."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class Cluster(ABC):
+    """A connection. It never creates a topic unasked."""
+
+    @abstractmethod
+    def partition_count(self, topic: str) -> int:
+        """0 if there is no such topic."""
+
+    @abstractmethod
+    def offsets(self, partitions: Collection[Partition], edge: Edge) -> dict[Partition, int]: ...
+
+    @abstractmethod
+    def create_topic(self, topic: str, partitions: int, config: Mapping[str, str]) -> None:
+        """With the broker's default replication. It is no error if the topic exists."""
+
+    @abstractmethod
+    def grow_topic(self, topic: str, partitions: int) -> None:
+        """It is no error if the topic has that many partitions already."""
+
+    @abstractmethod
+    def topic_config(self, topic: str) -> dict[str, str] | None:
+        """None if the broker won't tell."""
+
+    @abstractmethod
+    def reader(self) -> Reader: ...
+
+    @abstractmethod
+    def member(self, topic: str) -> Member: ...
+
+    @abstractmethod
+    def writer(self, transactional_id: str | None = None) -> Writer:
+        """Opening a transactional id aborts whatever its last writer left open."""
+
+    @abstractmethod
+    def close(self) -> None: ...

@@ -1,0 +1,186 @@
+"""The contract that both adapters keep, against real Kafka."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+
+import pytest
+from confluent_kafka import Producer, TopicPartition
+
+from streamocc.errors import BrokerError
+from streamocc.kafka.connect import connect
+from streamocc.kafka.transport import Edge, Messages, Outgoing, Partition
+from tests.broker import free_port
+from tests.cluster import wait_for
+
+
+@pytest.fixture
+def opened():
+    with ExitStack() as stack:
+        yield lambda client: stack.enter_context(closing(client))
+
+
+@pytest.fixture
+def cluster(deployment, opened):
+    deployment.create(deployment.events, 2)
+    return opened(connect(deployment.settings().kafka))
+
+
+@pytest.fixture
+def first(deployment):
+    return Partition(deployment.events, 0)
+
+
+def to(partition, *values):
+    return Outgoing(*partition, [None] * len(values), values)
+
+
+def read_until(reader, partition, end):
+    messages, deadline = Messages.none(), time.monotonic() + 30
+    while reader.position(partition) < end:
+        assert time.monotonic() < deadline
+        messages += reader.poll(0.1).get(partition, Messages.none())
+    return messages
+
+
+def join(member, partitions):
+    deadline = time.monotonic() + 60
+    while len(member.membership.assigned or ()) != partitions:
+        assert time.monotonic() < deadline
+        assert member.poll(0.1) == {}
+    return member
+
+
+def test_records_come_back_as_they_were_sent(deployment, cluster, first, opened):
+    writer, reader = opened(cluster.writer()), opened(cluster.reader())
+    keys, values, times = [b"k", None, b"gone"], [b"\xff", b"", None], [5000, 6000, 4000]
+    writer.send(Outgoing(*first, keys, values, [[("why", b"because")], [], []], times))
+    writer.flush()
+    reader.read_from(first, 0)
+    messages = read_until(reader, first, 3)
+    assert (messages.keys, messages.values, messages.times.tolist()) == (keys, values, times)
+    assert messages.offsets.tolist() == [0, 1, 2]
+    assert deployment.records(first.topic)[0].headers() == [("why", b"because")]
+
+
+@pytest.mark.parametrize("codec", ["gzip", "snappy", "lz4", "zstd"])
+def test_compressed_topics_are_read(deployment, cluster, first, opened, codec):
+    producer = Producer(deployment.connection | {"compression.type": codec})
+    for _ in range(50):
+        producer.produce(first.topic, b"same" * 100, partition=0)
+    producer.flush(30)
+    reader = opened(cluster.reader())
+    reader.read_from(first, 0)
+    assert read_until(reader, first, 50).values == [b"same" * 100] * 50
+
+
+def test_keys_go_where_the_java_client_puts_them(deployment, cluster, opened):
+    deployment.create(deployment.results, 7)
+    # From Apache Kafka's own test of murmur2.
+    hashes = {b"21": -973932308, b"foobar": -790332482, b"abc": 479470107}
+    writer = opened(cluster.writer())
+    writer.send(Outgoing(deployment.results, None, list(hashes), [b"v"] * 3))
+    writer.flush()
+    found = {record.key(): record.partition() for record in deployment.records(deployment.results)}
+    assert found == {key: (value & 0x7FFFFFFF) % 7 for key, value in hashes.items()}
+
+
+def test_a_reader_pauses_and_goes_back(deployment, cluster, first, opened):
+    deployment.produce(first.topic, [b"a", b"b"])
+    reader = opened(cluster.reader())
+    reader.read_from(first, 0)
+    read_until(reader, first, 2)
+    reader.pause(first)
+    deployment.produce(first.topic, [b"c"])
+    assert reader.poll(0.7) == {}
+    reader.read_from(first, 1)
+    assert read_until(reader, first, 3).values == [b"b", b"c"]
+    reader.read_from(first, 0)
+    assert read_until(reader, first, 3).values == [b"a", b"b", b"c"]
+
+
+def test_an_offset_that_is_gone_is_never_skipped_in_silence(deployment, cluster, first, opened):
+    deployment.produce(first.topic, [b"a", b"b", b"c"])
+    for answer in deployment.admin.delete_records([TopicPartition(*first, 2)]).values():
+        answer.result()
+    assert cluster.offsets([first], Edge.START) == {first: 2}
+    reader = opened(cluster.reader())
+    reader.read_from(first, 0)
+    with pytest.raises(BrokerError):
+        read_until(reader, first, 3)
+
+
+def test_only_committed_transactions_are_read(deployment, cluster, first, opened):
+    member = join(opened(cluster.member(first.topic)), 2)
+    crashed = opened(cluster.writer(deployment.name))
+    crashed.begin()
+    crashed.send(to(first, b"aborted"))
+    crashed.flush()
+    assert cluster.offsets([first], Edge.COMMITTED_END) == {first: 0}
+    assert cluster.offsets([first], Edge.END) == {first: 1}
+
+    writer = opened(cluster.writer(deployment.name))
+    writer.begin()
+    writer.send(to(first, b"committed"))
+    writer.flush()
+    writer.commit(member, {first: 7})
+    member.read_from(first, 0)
+    assert read_until(member, first, 4).values == [b"committed"]  # two records, two markers
+    assert member.committed(first) == 7
+
+
+def test_a_member_that_was_replaced_cannot_commit(deployment, cluster, first, opened):
+    zombie = join(opened(cluster.member(first.topic)), 2)
+    proof = zombie.credentials()
+    with ThreadPoolExecutor() as pool:
+        other = pool.submit(join, opened(cluster.member(first.topic)), 1)
+        join(zombie, 1)
+        assert other.result().membership.assigned.isdisjoint(zombie.membership.assigned)
+    zombie.credentials = lambda: proof
+
+    writer = opened(cluster.writer(deployment.name))
+    writer.begin()
+    writer.send(to(first, b"stale"))
+    writer.flush()
+    with pytest.raises(BrokerError):
+        writer.commit(zombie, {first: 1})
+    assert deployment.records(first.topic) == []
+
+
+def test_a_member_reads_nothing_until_it_is_told_where(deployment, cluster, first, opened):
+    second = Partition(first.topic, 1)
+    deployment.produce(first.topic, [b"a", b"b", b"c"], partitions=[0, 0, 1])
+    member = join(opened(cluster.member(first.topic)), 2)
+    assert member.poll(0.7) == {}
+    assert member.committed(first) is None
+    member.read_from(first, 1)
+    assert read_until(member, first, 2).values == [b"b"]
+    member.read_from(second, 0)
+    assert list(wait_for(lambda: member.poll(0.1))) == [second]
+    member.commit({first: 2})
+    assert member.committed(first) == 2
+
+
+def test_topics_are_created_only_when_asked(deployment, cluster):
+    topic = deployment.state
+    assert cluster.partition_count(topic) == 0
+    for _ in range(2):
+        cluster.create_topic(topic, 2, {"cleanup.policy": "compact"})
+    wait_for(lambda: cluster.partition_count(topic) == 2)
+    for _ in range(2):
+        cluster.grow_topic(topic, 3)
+    wait_for(lambda: cluster.partition_count(topic) == 3)
+    assert cluster.topic_config(topic)["cleanup.policy"] == "compact"
+
+
+def test_a_record_that_the_broker_refuses_is_an_error(deployment, cluster, opened):
+    deployment.create(deployment.results, max_message_bytes=1000)
+    writer = opened(cluster.writer())
+    writer.send(to(Partition(deployment.results, 0), b"x" * 5000))
+    with pytest.raises(BrokerError, match=deployment.results):
+        writer.flush()
+
+
+def test_an_unreachable_broker_is_an_error(deployment):
+    with pytest.raises(BrokerError, match="could not connect"):
+        connect(deployment.settings(f"kafka.bootstrap_servers=127.0.0.1:{free_port()}").kafka)
