@@ -2,8 +2,10 @@
 
 import logging
 import time
+from collections import Counter
 
 _LONGEST = 2000
+_THROTTLE_SECONDS = 30
 
 
 def printable(text: str) -> str:
@@ -23,10 +25,32 @@ class _Formatter(logging.Formatter):
         return printable(super().formatMessage(record))
 
 
+class _Throttle(logging.Filter):
+    """Of the records with the same `extra={"throttle": key}`, passes one every half minute."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._passed_at: dict[object, float] = {}
+        self._held: Counter[object] = Counter()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        key = getattr(record, "throttle", None)
+        if key is None:
+            return True
+        if record.created - self._passed_at.get(key, 0) < _THROTTLE_SECONDS:
+            self._held[key] += 1
+            return False
+        self._passed_at[key] = record.created
+        if held := self._held.pop(key, 0):
+            record.msg = f"{record.msg} (and {held} more like it since the last)"
+        return True
+
+
 def start_logging(handler: logging.Handler | None = None, *, timed: bool = False) -> None:
     handler = handler or logging.StreamHandler()
     layout = "%(asctime)s %(levelname)s %(message)s" if timed else "%(message)s"
     handler.setFormatter(_Formatter(layout, "%Y-%m-%dT%H:%M:%SZ"))
+    handler.addFilter(_Throttle())
     logger = logging.getLogger("streamocc")
     logger.handlers = [handler]
     logger.setLevel(logging.INFO)

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from streamocc.cli import replay
+from streamocc.cli import replay, run
 from streamocc.errors import UserError
 from streamocc.logs import printable
 
@@ -15,8 +15,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(run.run)
 app.command()(replay.replay)
-app.callback()(lambda: None)
 
 
 def main() -> None:

@@ -34,11 +34,16 @@ class KafkaSettings(Section):
     guarantee: Literal["exactly_once", "at_least_once"] = "exactly_once"
     session_timeout: Annotated[Duration, Field(ge=1000)] = 15_000
     max_poll_interval: Duration = 300_000
+    commit_interval: Duration | None = None
     api_version: tuple[int, int] | None = None
 
     @property
     def heartbeat_interval(self) -> int:
         return min(self.session_timeout // 3, 1000)
+
+    @property
+    def commit_pace(self) -> int:
+        return self.commit_interval or (80 if self.transactional else 15)
 
     @property
     def transactional(self) -> bool:

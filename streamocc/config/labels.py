@@ -12,6 +12,7 @@ _HOUR = 3_600_000
 class LabelSettings(Section):
     id: Name = "id"
     label: Name = "label"
+    copartitioned: bool = False
     max_waiting: Annotated[int, Field(ge=4, le=50_000_000)] = 2_000_000
     horizon: Duration = 90 * 24 * _HOUR
     audit_share: Annotated[float, Field(ge=0, le=1)] = 0.02

@@ -47,7 +47,9 @@ class KafkaPythonCluster(Cluster):
     def create_topic(self, topic: str, partitions: int, config: Mapping[str, str]) -> None:
         def create() -> None:
             try:
-                self._admin.create_topics({topic: {"num_partitions": partitions, "configs": config}})
+                self._admin.create_topics(
+                    {topic: {"num_partitions": partitions, "configs": config}}
+                )
             except errors.TopicAlreadyExistsError:
                 pass
             except _REFUSALS as error:

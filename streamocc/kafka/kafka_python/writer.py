@@ -32,7 +32,9 @@ class KafkaPythonWriter(Writer):
         self._unconfirmed: list[tuple[str, list[Any]]] = []
         if transactional_id:
             try:
-                bounded(f"use transactional id {transactional_id}", self._producer.init_transactions)
+                bounded(
+                    f"use transactional id {transactional_id}", self._producer.init_transactions
+                )
             except Exception:
                 self.close()
                 raise

@@ -1,0 +1,26 @@
+"""A worker as a process: signals, garbage collection, and a prompt exit."""
+
+import gc
+import logging
+import os
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from streamocc.worker.service import Service
+
+
+@contextmanager
+def running(service: Service) -> Iterator[None]:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: service.stopping.set())
+    # The clients make objects for every record, and each collection would walk all the imports.
+    gc.freeze()
+    gc.set_threshold(50_000)
+    service.start()
+    try:
+        yield
+    finally:
+        if not service.stop():
+            logging.getLogger(__name__).warning("stopping without a last snapshot; nothing is lost")
+            os._exit(0)  # a normal exit would wait for the threads that are stuck on the broker

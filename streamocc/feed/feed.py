@@ -1,0 +1,168 @@
+"""Fetches for several tasks at once, in bounded memory."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from streamocc.config import Settings
+from streamocc.errors import UserError
+from streamocc.feed.merge import Cursor, Input, merge
+from streamocc.feed.stream import LabelStream, Stream
+from streamocc.kafka.transport import Cluster, Edge, Messages, Partition, Reader
+
+_REFRESH_MS = 1000
+_BURST = 1000  # a poll this large may be the start of a backlog, so look at the ends again
+
+
+class Feed:
+    """The caller owns `events`, the reader of the events topic, which may be in a group."""
+
+    def __init__(self, cluster: Cluster, events: Reader, settings: Settings) -> None:
+        self._cluster = cluster
+        self._events_reader = events
+        self._labels_reader = cluster.reader()
+        self._settings = settings
+        self.events: dict[int, Stream] = {}
+        self.labels: dict[int, LabelStream] = {}
+        self.cursors: dict[int, Cursor] = {}
+        self.refreshed_at = 0  # when the broker last answered
+        self._label_starts: dict[int, int] = {}
+        self._ends: dict[Partition, int] = {}
+        self._polled: tuple[dict[Partition, Messages], int] = {}, 0
+        self._stale = True
+
+    def open(self, number: int, cursor: Cursor) -> None:
+        """A labels partition that the cursor doesn't name is read from its start."""
+        partition = Partition(self._settings.topics.events, number)
+        self.events[number] = Stream(self._events_reader, partition, cursor.events, end=0)
+        self.cursors[number] = cursor
+        self._stale = True
+
+    def forget_all(self) -> None:
+        """After a rebalance, which has paused every partition of the events."""
+        self.events.clear()
+        self.cursors.clear()
+
+    def pause_all(self) -> None:
+        """Until the next `poll`."""
+        for stream in self.events.values():
+            stream.set_reading(False)
+
+    def poll(self, timeout: float, now: int) -> None:
+        """`now` is the wall clock, in milliseconds."""
+        if self._stale or abs(now - self.refreshed_at) >= _REFRESH_MS:
+            self._refresh(now)
+        self._align_labels()
+        self._regulate()
+        awaiting_labels = any(each.lagging and each.reading for each in self.labels.values())
+        labels = self._labels_reader.poll(timeout if awaiting_labels else 0) if self.labels else {}
+        latest = max((cursor.clock for cursor in self.cursors.values()), default=0)
+        for stream in self.labels.values():
+            stream.receive(labels.get(stream.partition), now, latest)
+        events = self._events_reader.poll(0 if awaiting_labels or labels else timeout)
+        self._stale = sum(map(len, [*labels.values(), *events.values()])) >= _BURST
+        self._polled = events, now
+
+    def take(self) -> dict[int, Input]:
+        """What each task is to take after a `poll`. Tasks with nothing to take are left out."""
+        polled, now = self._polled
+        inputs = {}
+        for number, stream in self.events.items():
+            cursor, heard = self.cursors[number], self._heard_by(number)
+            stream.receive(polled.get(stream.partition), now, cursor.clock)
+            if stream.fetched == cursor.events and all(
+                each.fetched <= cursor.labels[each.partition.number] for each in heard
+            ):
+                continue
+            taken = merge(stream, heard, cursor)
+            if taken.cursor != cursor:
+                inputs[number], self.cursors[number] = taken, taken.cursor
+                stream.drop_before(taken.cursor.events)
+        return inputs
+
+    @property
+    def behind(self) -> bool:
+        """Whether more is known to be waiting at the broker."""
+        return self._stale or any(s.lagging for s in [*self.events.values(), *self.labels.values()])
+
+    @property
+    def lag(self) -> int:
+        return sum(
+            max(self._ends.get(stream.partition, 0) - self.cursors[number].events, 0)
+            for number, stream in self.events.items()
+        )
+
+    def close(self) -> None:
+        self._labels_reader.close()
+
+    def _refresh(self, now: int) -> None:
+        self._discover_labels()
+        labels = [Partition(self._labels_topic, number) for number in self._label_starts]
+        wanted = [*(stream.partition for stream in self.events.values()), *labels]
+        self._ends = self._cluster.offsets(wanted, Edge.COMMITTED_END) if wanted else {}
+        for stream in [*self.events.values(), *self.labels.values()]:
+            # An end that kept moving might never be reached, and would hold the others for good.
+            if not stream.lagging:
+                stream.end = self._ends[stream.partition]
+        self.refreshed_at = now
+
+    def _discover_labels(self) -> None:
+        topics = self._settings.topics
+        count = self._cluster.partition_count(topics.labels or topics.events)
+        if not topics.labels or count == len(self._label_starts):
+            return
+        events = self._cluster.partition_count(topics.events)
+        if self._settings.labels.copartitioned and count != events:
+            raise UserError(
+                f"labels.copartitioned needs as many partitions in {topics.labels} ({count}) "
+                f"as in {topics.events} ({events})"
+            )
+        partitions = [Partition(topics.labels, number) for number in range(count)]
+        starts = self._cluster.offsets(partitions, Edge.START) if partitions else {}
+        self._label_starts = {partition.number: start for partition, start in starts.items()}
+
+    @property
+    def _labels_topic(self) -> str:
+        return self._settings.topics.labels or ""
+
+    def _hearing(self, label_partition: int) -> Iterable[int]:
+        if self._settings.labels.copartitioned:
+            return [label_partition] if label_partition in self.cursors else []
+        return list(self.cursors)
+
+    def _heard_by(self, number: int) -> list[LabelStream]:
+        return [self.labels[n] for n in sorted(self.labels) if number in self._hearing(n)]
+
+    def _align_labels(self) -> None:
+        """Hold each labels partition from where the slowest task that hears it stands."""
+        for number, start in self._label_starts.items():
+            offsets = []
+            for task in self._hearing(number):
+                cursor = self.cursors[task]
+                if number not in cursor.labels:
+                    labels = cursor.labels | {number: start}
+                    self.cursors[task] = msgspec.structs.replace(cursor, labels=labels)
+                offsets.append(self.cursors[task].labels[number])
+            stream = self.labels.get(number)
+            if stream and offsets and stream.first <= min(offsets) <= stream.fetched:
+                stream.drop_before(min(offsets))
+                continue
+            if stream:
+                self.labels.pop(number).set_reading(False)
+            if offsets:
+                partition = Partition(self._labels_topic, number)
+                self.labels[number] = LabelStream(
+                    self._labels_reader,
+                    partition,
+                    min(offsets),
+                    self._ends[partition],
+                    self._settings,
+                )
+
+    def _regulate(self) -> None:
+        """Stop fetching what can't be used yet, unless that would leave nothing to wait for."""
+        streams = [*self.events.values(), *self.labels.values()]
+        room = [not stream.full for stream in streams]
+        stuck = not any(free and stream.lagging for stream, free in zip(streams, room, strict=True))
+        for stream, free in zip(streams, room, strict=True):
+            stream.set_reading(free or (stuck and stream.lagging))

@@ -1,0 +1,31 @@
+"""What the worker counts, besides what its tasks do."""
+
+from streamocc import task
+from streamocc.activity import Counted
+from streamocc.records import Reason
+
+REJECTED_EVENTS = Counted(
+    "rejected_events", "Events sent to the dead-letter topic.", "reason", tuple(Reason)
+)
+REJECTED_LABELS = Counted(
+    "rejected_labels", "Labels sent to the dead-letter topic.", "reason", tuple(Reason)
+)
+LABELS_HEARD = Counted("labels_heard", "Usable labels read, each counted by one worker.")
+COMMITS = Counted("commits", "Commits of results, state and offsets.")
+SNAPSHOTS = Counted("snapshots", "Snapshots of a partition's state.")
+STATE_BYTES = Counted(
+    "state_written_bytes", "Bytes written to the state topic.", "kind", ("snapshot", "journal")
+)
+RESTORES = Counted("restores", "Partitions loaded from the state topic.")
+ERRORS = Counted(
+    "errors",
+    "Failures that made the worker reconnect and restore, by what it was doing.",
+    "during",
+    ("connect", "poll", "commit", "snapshot"),
+)
+
+ALL = (
+    *task.COUNTERS,
+    *(REJECTED_EVENTS, REJECTED_LABELS, LABELS_HEARD),
+    *(COMMITS, SNAPSHOTS, STATE_BYTES, RESTORES, ERRORS),
+)

@@ -1,0 +1,141 @@
+"""Takes over a partition from the state topic. Each recovery is said and counted."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import closing
+
+import msgspec
+
+from streamocc.config import Settings
+from streamocc.errors import DamagedStateError
+from streamocc.feed.merge import Cursor
+from streamocc.kafka.state_log import Saved, StateLog
+from streamocc.kafka.transport import Cluster, Edge, Partition
+from streamocc.packing import part, unpack
+from streamocc.task import RECOVERIES, Task
+from streamocc.worker.counters import RESTORES
+from streamocc.worker.shard import PLACE, Entry, Place, Shard
+
+log = logging.getLogger(__name__)
+
+_TAIL = 8  # offsets: enough to see past the markers to the last record
+
+
+class Restorer:
+    """`pulse(progressed)` is called all along, and may raise to call the restore off."""
+
+    def __init__(
+        self, cluster: Cluster, settings: Settings, number: int, pulse: Callable[[bool], None]
+    ) -> None:
+        self._cluster, self._settings, self._pulse = cluster, settings, pulse
+        self._source = Partition(settings.topics.events, number)
+        self._state = Partition(settings.state_topic, number)
+
+    def restore(self, committed: int | None, former: Shard | None) -> Shard:
+        """`former` is the shard from before a rebalance: it stands if nobody has written since."""
+        if former and former.log.last_key and self._read(_TAIL)[1] == former.log.last_key:
+            return former
+        started = time.monotonic()
+        task, state_log = Task(self._settings), StateLog(fenced=self._settings.kafka.transactional)
+        saved = state_log.load(self._read()[0])
+        place = self._load(task, saved, committed) if saved else None
+        if not saved and committed:
+            task.activity.count(RECOVERIES, value="missing_state")
+            task.activity.say(
+                f"{self._state} holds no state, so learning starts afresh at the group's offset, "
+                f"{committed}"
+            )
+        place = self._reachable(task, place or self._place(Cursor(committed or -1, {})))
+        task.activity.count(RESTORES)
+        log.info(
+            "%s: %s at offset %d, with %d waiting events, in %.1f s",
+            *(self._source, "restored" if saved else "starting", place.cursor.events),
+            *(len(task.join), time.monotonic() - started),
+        )
+        return Shard(self._source, task, state_log, place)
+
+    def _read(self, last: int | None = None) -> tuple[dict[str, bytes], str | None]:
+        """The live records and the last key, up to the end: an open transaction has to settle."""
+        start = self._cluster.offsets([self._state], Edge.START)[self._state]
+        end = self._cluster.offsets([self._state], Edge.END)[self._state]
+        position = start if last is None else max(start, end - last)
+        records: dict[str, bytes] = {}
+        key = None
+        if position >= end:
+            return records, key
+        with closing(self._cluster.reader()) as reader:
+            reader.read_from(self._state, position)
+            while position < end:
+                for messages in reader.poll(0.1).values():
+                    for raw_key, value in zip(messages.keys, messages.values, strict=True):
+                        key = (raw_key or b"").decode(errors="replace")
+                        if value is None:
+                            records.pop(key, None)
+                        else:
+                            records[key] = value
+                before, position = position, reader.position(self._state)
+                self._pulse(position > before)
+        return records, key
+
+    def _load(self, task: Task, saved: Saved, committed: int | None) -> Place | None:
+        place, steps = None, []
+        try:
+            place = part(saved.parts, PLACE, Place)
+        except DamagedStateError as error:
+            saved.damage.append(error)
+        for packed in saved.journal:
+            try:
+                entry = unpack(packed, Entry)
+            except DamagedStateError as error:
+                saved.damage.append(error)
+            else:
+                place = entry.place
+                steps += entry.steps
+        task.restore(saved.parts, steps)
+        if saved.damage:
+            task.activity.counts[RECOVERIES, "damaged_state"] = 1
+            task.activity.say(f"in {self._state}, {saved.damage[0]}; going on with what is whole")
+            if place and committed and committed > place.cursor.events:
+                # What was lost had its results already, and they mustn't be repeated.
+                cursor = msgspec.structs.replace(place.cursor, events=committed)
+                place = msgspec.structs.replace(place, cursor=cursor)
+        return place and self._in_todays_topics(task, place, committed)
+
+    def _in_todays_topics(self, task: Task, place: Place, committed: int | None) -> Place:
+        topics, cursor = self._settings.topics, place.cursor
+        if place.events_topic != topics.events:
+            cursor = msgspec.structs.replace(cursor, events=committed or -1)
+            task.activity.count(RECOVERIES, value="changed_settings")
+            task.activity.say(f"topics.events was {place.events_topic}; what was learned is kept")
+        if place.labels_topic != topics.labels:
+            cursor = msgspec.structs.replace(cursor, labels={})
+        return self._place(cursor, place.clock_set_at)
+
+    def _reachable(self, task: Task, place: Place) -> Place:
+        """Offsets that retention has deleted, or that a recreated topic lacks, go to the start."""
+        labels_topic = place.labels_topic or ""
+        count = self._cluster.partition_count(labels_topic) if place.cursor.labels else 0
+        wanted = {
+            Partition(labels_topic, n): at for n, at in place.cursor.labels.items() if n < count
+        }
+        wanted[self._source] = place.cursor.events
+        starts = self._cluster.offsets(wanted, Edge.START)
+        ends = self._cluster.offsets(wanted, Edge.END)
+        for partition, offset in wanted.items():
+            if starts[partition] <= offset <= ends[partition]:
+                continue
+            wanted[partition] = starts[partition]
+            if offset >= 0:
+                task.activity.count(RECOVERIES, value="offsets_gone")
+                task.activity.say(
+                    f"offset {offset} of {partition} is gone: it holds {starts[partition]} to "
+                    f"{ends[partition]}. Going on from its start, with what was learned"
+                )
+        events = wanted.pop(self._source)
+        labels = {partition.number: offset for partition, offset in wanted.items()}
+        return self._place(Cursor(events, labels, place.cursor.clock), place.clock_set_at)
+
+    def _place(self, cursor: Cursor, clock_set_at: int = 0) -> Place:
+        topics = self._settings.topics
+        return Place(topics.events, topics.labels, cursor, clock_set_at)

@@ -1,0 +1,148 @@
+"""The poll loop, for the life of one connection. A BrokerError ends it, with all of its tasks."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, closing
+
+from streamocc.config import Settings
+from streamocc.errors import BrokerError
+from streamocc.feed.feed import Feed
+from streamocc.feed.merge import Input
+from streamocc.kafka.connect import connect
+from streamocc.kafka.topics import prepare_topics
+from streamocc.kafka.transport import Outgoing
+from streamocc.worker.assignment import Assignment
+from streamocc.worker.commit import commit
+from streamocc.worker.counters import COMMITS
+from streamocc.worker.shard import Outbox
+from streamocc.worker.status import Status, wall_clock
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.25
+_KEEPALIVE_SECONDS = 1.0
+
+Observer = Callable[[list[Outgoing]], None]
+"""Is shown the results and dead letters of each commit."""
+
+
+class Session:
+    def __init__(self, settings: Settings, status: Status, observer: Observer | None) -> None:
+        self._settings, self._status, self._observer = settings, status, observer
+        self.doing = "connect"
+        self._deals = 0
+
+    def run(self, transactional_id: str | None, stopping: threading.Event) -> None:
+        settings = self._settings
+        with ExitStack() as stack:
+            self._cluster = stack.enter_context(closing(connect(settings.kafka)))
+            self._layout = prepare_topics(self._cluster, settings)
+            self._writer = stack.enter_context(closing(self._cluster.writer(transactional_id)))
+            self._member = stack.enter_context(
+                closing(self._cluster.member(settings.topics.events))
+            )
+            self._feed = stack.enter_context(closing(Feed(self._cluster, self._member, settings)))
+            assignment = Assignment(self._cluster, self._member, settings, self._status)
+            self._assignment = stack.enter_context(closing(assignment))
+            self._scorer = stack.enter_context(ThreadPoolExecutor(1, "score"))
+            stack.callback(self._status.disconnect)  # before leaving the group, not after
+            while not stopping.is_set():
+                self._turn()
+            self._advance({}, last=True)
+
+    def _turn(self) -> None:
+        self.doing, started = "poll", time.monotonic()
+        self._feed.poll(0.02 if self._assignment.restoring else _POLL_SECONDS, wall_clock())
+        self._status.polled_at = time.monotonic()
+        if not self._follow_group():
+            inputs = self._feed.take()
+            self._advance(inputs)
+            for shard in self._assignment.collect():
+                self._feed.open(shard.source.number, shard.place.cursor)
+            if inputs and not self._feed.behind:
+                # Commits cost the broker more than records do, so let a few records gather.
+                interval = self._settings.kafka.commit_pace / 1000
+                time.sleep(max(started + interval - time.monotonic(), 0))
+        self._report()
+
+    def _follow_group(self) -> bool:
+        """Returns whether the last poll met a rebalance."""
+        self._assignment.check_membership()
+        membership = self._member.membership
+        if membership.assigned is not None and membership.deals == self._deals:
+            return False
+        self._feed.forget_all()
+        self._assignment.suspend()
+        if membership.assigned is not None:
+            self._deals = membership.deals
+            if self._cluster.partition_count(self._settings.topics.events) != self._layout.events:
+                self._layout = prepare_topics(self._cluster, self._settings)
+            self._assignment.take_over(membership.assigned)
+        return True
+
+    def _advance(self, inputs: Mapping[int, Input], *, last: bool = False) -> None:
+        now, shards = wall_clock(), self._assignment.shards
+        snapshots = {
+            number
+            for number, shard in shards.items()
+            if shard.wants_snapshot(now) or (last and shard.log.journal_entries)
+        }
+        due = {number: shards[number] for number in sorted({*inputs, *snapshots})}
+        if not due:
+            return
+        outboxes = self._while_polling(
+            lambda: [
+                shard.advance(inputs.get(number), self._layout, now, snapshot=number in snapshots)
+                for number, shard in due.items()
+            ]
+        )
+        if outboxes is None:
+            for number in due:
+                del shards[number]  # it has run ahead of its saved state
+            return
+
+        self.doing = "snapshot" if snapshots else "commit"
+        offsets = {shard.source: shard.place.cursor.events for shard in due.values()}
+        transactional = self._settings.kafka.transactional
+        commit(outboxes, offsets, self._member, self._writer, transactional=transactional)
+
+        self._status.count(COMMITS)
+        for shard, outbox in zip(due.values(), outboxes, strict=True):
+            activity = shard.task.activity.take()
+            self._status.publish(shard, activity.counts, wall_clock() - outbox.arrivals)
+            for notice in activity.notices:
+                log.info("%s: %s", shard.source, notice)
+            if self._observer:
+                self._observer(outbox.outputs)
+
+    def _while_polling(self, work: Callable[[], list[Outbox]]) -> list[Outbox] | None:
+        """However long the work takes, stay in the group. None if a rebalance came between."""
+        job, membership = self._scorer.submit(work), self._member.membership
+        while not wait([job], _KEEPALIVE_SECONDS).done:
+            if membership.assigned is not None and membership.deals == self._deals:
+                self._feed.pause_all()
+            if self._member.poll(0):
+                raise BrokerError("a paused partition returned records")
+            self._status.polled_at = self._status.answered_at = time.monotonic()
+        outboxes = job.result()
+        return None if membership.assigned is None or membership.deals != self._deals else outboxes
+
+    def _report(self) -> None:
+        status, assignment = self._status, self._assignment
+        status.progressed_at, status.answered_at = assignment.progressed_at, time.monotonic()
+        status.lag = self._feed.lag
+        unpublished = sum(shard.snapshot_at is None for shard in assignment.shards.values())
+        status.partitions = {
+            "active": len(assignment.shards) - unpublished,
+            "restoring": assignment.restoring + unpublished,
+            "blocked": len(assignment.blocked),
+        }
+        if self._member.membership.assigned is None:
+            status.waiting_for = "an assignment"
+        elif assignment.blocked:
+            status.waiting_for = "an upgrade: the saved state is from a newer version"
+        else:
+            status.waiting_for = "a restore" if status.partitions["restoring"] else None

@@ -1,0 +1,124 @@
+"""A partition that this worker owns: its task, its place in the topics, and its saved state."""
+
+from dataclasses import dataclass, field
+
+import msgspec
+import numpy as np
+
+from streamocc.arrays import Ints
+from streamocc.feed.merge import Cursor, Input
+from streamocc.feed.scoring import score
+from streamocc.formats.encoding import encode_results
+from streamocc.kafka.state_log import Records, StateLog
+from streamocc.kafka.topics import Layout
+from streamocc.kafka.transport import Outgoing, Partition
+from streamocc.packing import pack
+from streamocc.task import Step, Task
+from streamocc.worker import counters
+from streamocc.worker.dead_letters import dead_letters
+
+PLACE = "place"  # the part of a snapshot that holds a Place
+
+# A restore has to follow the journal, so these bound how long it takes.
+_MAX_JOURNAL_BYTES = 16 * 1024 * 1024
+_MAX_JOURNAL_ENTRIES = 1000
+
+
+class Place(msgspec.Struct, frozen=True):
+    """Where a task stands. It outranks the group's committed offsets."""
+
+    events_topic: str
+    labels_topic: str | None
+    cursor: Cursor
+    clock_set_at: int  # the wall time at which the cursor's clock last moved
+
+    def stream_time(self, now: int) -> int:
+        """Record time, which runs on with the wall clock while the topics are silent."""
+        return self.cursor.clock + max(now - self.clock_set_at, 0)
+
+
+class Entry(msgspec.Struct, frozen=True):
+    """The journal's record of one commit."""
+
+    place: Place
+    steps: list[Step]
+
+
+@dataclass
+class Outbox:
+    """What one partition adds to a commit."""
+
+    outputs: list[Outgoing] = field(default_factory=list)
+    state: list[Outgoing] = field(default_factory=list)  # in stages
+    arrivals: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    snapshot: bool = False
+
+
+class Shard:
+    """It runs ahead of what is committed, so after a failed commit it must be thrown away."""
+
+    def __init__(self, source: Partition, task: Task, log: StateLog, place: Place) -> None:
+        self.source, self.task, self.log, self.place = source, task, log, place
+        self.snapshot_at: int | None = None
+
+    def wants_snapshot(self, now: int) -> bool:
+        if self.snapshot_at is None:
+            return True
+        overdue = now - self.snapshot_at >= self.task.settings.worker.snapshot_interval
+        return (
+            (overdue and self.log.journal_entries > 0)
+            or self.log.journal_bytes >= _MAX_JOURNAL_BYTES
+            or self.log.journal_entries >= _MAX_JOURNAL_ENTRIES
+        )
+
+    def advance(self, taken: Input | None, layout: Layout, now: int, *, snapshot: bool) -> Outbox:
+        outbox = Outbox(snapshot=snapshot)
+        steps = self._process(taken, layout, now, outbox) if taken else []
+        if snapshot:
+            stages = self.log.snapshot(self.task.snapshot() | {PLACE: pack(self.place)})
+            self.snapshot_at = now
+            self.task.activity.count(counters.SNAPSHOTS)
+        else:
+            compact = [msgspec.structs.replace(s, events=s.events.compact()) for s in steps]
+            stages = self.log.journal(pack(Entry(self.place, compact)))
+        outbox.state = [self._to_state_topic(stage) for stage in stages]
+        size = sum(len(value or b"") for stage in stages for value in stage.values())
+        self.task.activity.count(counters.STATE_BYTES, size, "snapshot" if snapshot else "journal")
+        return outbox
+
+    def _process(self, taken: Input, layout: Layout, now: int, outbox: Outbox) -> list[Step]:
+        settings, count = self.task.settings, self.task.activity.count
+        outputs, refused = score(self.task, self.source, taken)
+        for refusal in refused:
+            count(counters.REJECTED_EVENTS, value=refusal.rejection.reason)
+        # Of all the tasks that hear a label, one answers for it.
+        if self.source.number == 0 or settings.labels.copartitioned:
+            count(counters.LABELS_HEARD, len(taken.labels))
+            for refusal in taken.bad_labels:
+                count(counters.REJECTED_LABELS, value=refusal.rejection.reason)
+            refused = refused + taken.bad_labels
+        if refused:
+            outbox.outputs.append(dead_letters(settings.topics.dead_letter, refused))
+
+        values = [
+            value
+            for step, results, _ in outputs
+            if results
+            for value in encode_results(results, step.decisions.audited)
+        ]
+        offsets = np.concatenate([output.step.events.offsets for output in outputs])
+        rows = np.searchsorted(taken.messages.offsets, offsets)
+        keys = taken.messages.keys
+        keys = keys if len(rows) == len(keys) else [keys[row] for row in rows.tolist()]
+        partition = self.source.number if layout.results == layout.events else None
+        outbox.outputs.append(Outgoing(settings.topics.results, partition, keys, values))
+        outbox.arrivals = taken.messages.times[rows]
+
+        set_at = now if taken.cursor.clock > self.place.cursor.clock else self.place.clock_set_at
+        self.place = msgspec.structs.replace(self.place, cursor=taken.cursor, clock_set_at=set_at)
+        return [output.step for output in outputs]
+
+    def _to_state_topic(self, records: Records) -> Outgoing:
+        keys = [key.encode() for key in records]
+        topic = self.task.settings.state_topic
+        return Outgoing(topic, self.source.number, keys, list(records.values()))
