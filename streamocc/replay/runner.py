@@ -12,6 +12,7 @@ from streamocc.errors import UserError
 from streamocc.formats.encoding import encode_results
 from streamocc.formats.files import read_file
 from streamocc.records import Labels, Reason, Rejection
+from streamocc.replay.late_labels import Delay, LateLabels
 from streamocc.replay.summary import Summary, Tally
 from streamocc.task import Task
 
@@ -20,12 +21,20 @@ log = logging.getLogger(__name__)
 _REJECTIONS_SHOWN = 3
 
 
-def replay_file(path: Path, settings: Settings, results_file: BinaryIO | None = None) -> Summary:
-    """The file's labels only judge: the task never hears them."""
+def replay_file(
+    path: Path,
+    settings: Settings,
+    results_file: BinaryIO | None = None,
+    delay: Delay | None = None,
+    reviewed_only: bool = False,
+) -> Summary:
+    """With no `delay`, the file's labels only judge: the task never hears them."""
     task, tally = Task(settings), Tally()
+    late = LateLabels(task, delay, reviewed_only=reviewed_only) if delay else None
     for events, verdicts, rejections in read_file(path, settings.input):
         _report(rejections, tally.rejected)
-        for step, results, refused in task.process(events, Labels.none()):
+        outputs = late.process(events, verdicts) if late else task.process(events, Labels.none())
+        for step, results, refused in outputs:
             _report(refused, tally.rejected)
             if results is None:
                 continue

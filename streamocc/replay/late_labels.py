@@ -1,0 +1,93 @@
+"""A file's labels, held back until they would have arrived."""
+
+from collections.abc import Iterator
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from streamocc.arrays import Floats, Ints
+from streamocc.config.section import parse_duration
+from streamocc.errors import UserError
+from streamocc.records import NO_TIME, Events, Labels
+from streamocc.task import Output, Task
+
+
+class Delay(NamedTuple):
+    amount: int
+    timed: bool  # milliseconds of event time, or else rows
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        if text.isdecimal() and len(text) < 16:
+            return cls(int(text), timed=False)
+        try:
+            return cls(min(parse_duration(text), 10**15), timed=True)
+        except ValueError:
+            raise UserError(
+                f"--label-delay takes a number of events or a duration, such as 1000 or 10m; "
+                f"got {text!r}"
+            ) from None
+
+
+class Schedule:
+    """When each event's label is due. An event at that very moment still comes first."""
+
+    def __init__(self, delay: Delay) -> None:
+        self.delay = delay
+        self._latest = NO_TIME
+
+    def clock(self, events: Events) -> Ints:
+        """It never runs backwards, as in a topic. Call it once for each batch, in order."""
+        if not self.delay.timed or not len(events):
+            return events.offsets
+        clock = np.maximum.accumulate(np.maximum(events.times, self._latest))
+        if clock[0] == NO_TIME:
+            raise UserError(
+                f"row {events.offsets[0]} has no time to count --label-delay from: name the "
+                "column in input.timestamp, or give the delay as a number of events"
+            )
+        self._latest = int(clock[-1])
+        return clock
+
+
+class LateLabels:
+    """With `reviewed_only`, a task hears the labels of its flagged and audited events alone."""
+
+    def __init__(self, task: Task, delay: Delay, *, reviewed_only: bool) -> None:
+        self._task = task
+        self._schedule = Schedule(delay)
+        self._reviewed_only = reviewed_only
+        self._waiting = Labels.none()  # until a label is placed, `before` holds when it is due
+
+    def process(self, events: Events, verdicts: Floats) -> Iterator[Output]:
+        clock = self._schedule.clock(events)
+        due = clock + self._schedule.delay.amount
+        labels = Labels(events.ids.hashes(), due, verdicts == 1, due)
+        known = ~np.isnan(verdicts)
+        if not self._reviewed_only:
+            self._hold(labels[known])
+            yield from self._task.process(events, self._release(events, clock))
+            return
+        start = 0
+        while start < len(events):
+            # Whether a label comes depends on its event's result, so stop before the next is due.
+            stop = int(np.searchsorted(clock, due[start], "right"))
+            run = events[start:stop]
+            for output in self._task.process(run, self._release(run, clock[start:stop])):
+                decisions = output.step.decisions
+                reviewed = output.step.events.offsets[decisions.flagged | decisions.audited]
+                rows = np.searchsorted(events.offsets, reviewed)
+                self._hold(labels[rows[known[rows]]])
+                yield output
+            start = stop
+
+    def _hold(self, labels: Labels) -> None:
+        if len(labels):
+            self._waiting = Labels.joined([self._waiting, labels])
+
+    def _release(self, events: Events, clock: Ints) -> Labels:
+        count = int(np.searchsorted(self._waiting.before, clock[-1])) if len(events) else 0
+        ready, self._waiting = self._waiting[:count], self._waiting[count:]
+        places = np.searchsorted(clock, ready.before, "right")
+        arrivals = ready.arrivals if self._schedule.delay.timed else events.arrivals[places]
+        return Labels(ready.ids, arrivals, ready.anomalous, events.offsets[places])

@@ -1,0 +1,58 @@
+import json
+import sys
+from typing import NamedTuple
+
+import pytest
+
+from streamocc.cli.main import main
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+class Replayed(NamedTuple):
+    results: list
+    summary: dict
+    out: str
+    err: str
+
+
+class Cli:
+    """The real command, in this process and in a folder of its own."""
+
+    def __init__(self, folder, monkeypatch, capsys):
+        self.folder, self._monkeypatch, self._capsys = folder, monkeypatch, capsys
+        monkeypatch.chdir(folder)
+        monkeypatch.setenv("COLUMNS", "200")
+
+    def __call__(self, *arguments):
+        self._monkeypatch.setattr(sys, "argv", ["streamocc", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return Outcome(stopped.value.code, *self._capsys.readouterr())
+
+    def succeed(self, *arguments):
+        outcome = self(*arguments)
+        assert outcome.status == 0, outcome.err
+        return outcome
+
+    def refuse(self, *arguments):
+        """The message of a command that has to fail in one line."""
+        outcome = self(*arguments)
+        assert outcome.status == 2, outcome
+        assert len(outcome.err.splitlines()) == 1, outcome.err
+        return outcome.err
+
+    def replay(self, *arguments):
+        results, summary = self.folder / "results.jsonl", self.folder / "summary.json"
+        _, out, err = self.succeed("replay", *arguments, "--results", results, "--summary", summary)
+        lines = results.read_bytes().splitlines()
+        return Replayed(list(map(json.loads, lines)), json.loads(summary.read_text()), out, err)
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    return Cli(tmp_path, monkeypatch, capsys)
