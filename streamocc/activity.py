@@ -3,6 +3,11 @@
 from collections import Counter
 from typing import NamedTuple, SupportsInt
 
+import numpy as np
+
+BUCKET = "le"
+TOTAL_MILLISECONDS = "sum"
+
 
 class Counted(NamedTuple):
     """A counter family. Each becomes `streamocc_<name>_total`, with every series there from 0."""
@@ -11,6 +16,11 @@ class Counted(NamedTuple):
     help: str
     label: str = ""
     values: tuple[str, ...] = ("",)
+
+
+def timed(name: str, about: str, *seconds: float) -> Counted:
+    """A histogram, `streamocc_<name>_seconds`: a counter family with a series for each bucket."""
+    return Counted(name, about, BUCKET, (*(str(float(bound)) for bound in seconds), "+Inf"))
 
 
 class Activity:
@@ -22,6 +32,13 @@ class Activity:
 
     def count(self, family: Counted, amount: SupportsInt = 1, value: str = "") -> None:
         self.counts[family, value] += int(amount)
+
+    def observe(self, family: Counted, milliseconds: np.typing.NDArray[np.int64]) -> None:
+        durations = np.maximum(milliseconds, 0)
+        buckets = np.searchsorted(np.array(family.values, float), durations / 1000)
+        for bound, amount in zip(family.values, np.bincount(buckets).tolist(), strict=False):
+            self.count(family, amount, bound)
+        self.count(family, durations.sum(), TOTAL_MILLISECONDS)
 
     def say(self, notice: str) -> None:
         self.notices.append(notice)

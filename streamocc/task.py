@@ -57,7 +57,7 @@ class Task:
         self.activity = Activity()
         self.detector = Detector(settings, self.activity)
         self.join = Join(settings.labels, self.activity)
-        self.scoreboard = Scoreboard().with_windows(settings.labels.windows)
+        self.scoreboard = Scoreboard.empty().under(settings.labels)
 
     def process(self, events: Events, labels: Labels) -> list[Output]:
         """Score and learn the events, and hear each label at its place among them."""
@@ -89,7 +89,7 @@ class Task:
         damage = self.join.load(saved)
         try:
             scoreboard = part(saved, "scoreboard", Scoreboard)
-            self.scoreboard = scoreboard.with_windows(self.settings.labels.windows)
+            self.scoreboard = scoreboard.under(self.settings.labels)
         except DamagedStateError as error:
             damage.append(error)
         changed, learning = [], False
@@ -149,5 +149,4 @@ class Task:
 
     def _evaluate(self, step: Step) -> None:
         verdicts = self.join.process(step.events, step.decisions, step.labels)
-        if len(verdicts):
-            self.scoreboard.record(verdicts, self.activity)
+        self.scoreboard.record(step.events.arrivals, step.decisions, verdicts, self.activity)

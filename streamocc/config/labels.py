@@ -1,19 +1,35 @@
 """Settings for late labels."""
 
-from typing import Annotated
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, Field, model_validator
 
 from streamocc.config.section import Duration, Listed, Name, Section
 
 _HOUR = 3_600_000
 
 
+Words = Annotated[
+    tuple[Name, ...],
+    Listed,
+    AfterValidator(lambda words: tuple(word.strip().lower() for word in words)),
+]
+
+
 class LabelSettings(Section):
-    id: Name = "id"
-    label: Name = "label"
+    id: Name | None = None
+    label: Name | None = None
+    anomaly: Words = ()
+    normal: Words = ()
+    unlabelled: Literal["unknown", "normal"] = "unknown"
     copartitioned: bool = False
     max_waiting: Annotated[int, Field(ge=4, le=50_000_000)] = 2_000_000
     horizon: Duration = 90 * 24 * _HOUR
     audit_share: Annotated[float, Field(ge=0, le=1)] = 0.02
     windows: Annotated[tuple[Duration, ...], Listed, Field(min_length=1, max_length=8)] = (_HOUR,)
+
+    @model_validator(mode="after")
+    def _check_words(self) -> Self:
+        if both := set(self.anomaly) & set(self.normal):
+            raise ValueError(f"{min(both)!r} is in both labels.anomaly and labels.normal")
+        return self

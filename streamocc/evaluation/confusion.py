@@ -36,6 +36,14 @@ class Confusion(NamedTuple):
     def f1(self) -> float:
         return ratio(self.tp, self.tp + (self.fp + self.fn) / 2)
 
+    @property
+    def specificity(self) -> float:
+        return ratio(self.tn, self.tn + self.fp)
+
+    @property
+    def balanced_accuracy(self) -> float:
+        return (self.recall + self.specificity) / 2
+
     def ratios(self) -> dict[str, float]:
         return {name: getattr(self, name) for name in ("accuracy", "precision", "recall", "f1")}
 

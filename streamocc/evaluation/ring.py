@@ -65,7 +65,18 @@ def append(ring: Ring, row: np.void, mark: int) -> int:
 @compiled
 def find(ring: Ring, id_hash: np.uint64) -> int:
     """The number of the newest row with this id, or −1."""
-    number = int(ring.heads[id_hash % np.uint64(len(ring.heads))]) - 1
+    return _search(ring, id_hash, ring.heads[id_hash % np.uint64(len(ring.heads))] - 1)
+
+
+@compiled
+def find_earlier(ring: Ring, number: int) -> int:
+    """The number of the newest row before this one that has the same id, or −1."""
+    slot = number % len(ring.rows)
+    return _search(ring, ring.rows[slot]["id"], ring.links[slot] - 1)
+
+
+@compiled
+def _search(ring: Ring, id_hash: np.uint64, number: int) -> int:
     while number >= ring.span[0]:
         slot = number % len(ring.rows)
         if ring.rows[slot]["id"] == id_hash:

@@ -39,14 +39,13 @@ class Rolling(msgspec.Struct):
             self.counts = np.roll(self.counts, -ahead, axis=0)
             self.counts[-ahead:] = 0
             self.newest += ahead
-        rows = buckets - self.newest + _BUCKETS - 1
-        inside = rows >= 0
-        amounts = np.broadcast_to(amounts, rows.shape)
-        np.add.at(self.counts, (rows[inside], cells[inside]), amounts[inside])
+        slots = (buckets - self.newest + _BUCKETS - 1) * self.counts.shape[1] + cells
+        inside = slots >= 0
+        amounts = amounts if isinstance(amounts, int) else amounts[inside]
+        np.add.at(self.counts.reshape(-1), slots[inside], amounts)
         # A count that is taken back may have been lost with a resized or damaged window.
         np.maximum(self.counts, 0, out=self.counts)
 
-    def totals(self, now: int) -> Ints:
-        passed = max(now * _BUCKETS // self.length - self.newest, 0)
-        totals: Ints = self.counts[passed:].sum(axis=0)
-        return totals
+    def buckets(self, now: int) -> Ints:
+        """Those that are still in the window at this time."""
+        return self.counts[max(now * _BUCKETS // self.length - self.newest, 0) :]

@@ -1,15 +1,19 @@
 """Messages of the events topic and of the labels topic, to batches."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from streamocc.arrays import Floats, Ints
 from streamocc.config import Settings
 from streamocc.config.detection import InputSettings
+from streamocc.config.labels import LabelSettings
 from streamocc.formats.columns import ABSENT, MAX_NAME_LENGTH, Column, to_events, to_ids, to_numbers
-from streamocc.formats.json_objects import JsonReader
+from streamocc.formats.json_objects import JsonReader, Table
 from streamocc.records import Cell, Events, Labels, Reason, Rejection, Texts
+
+VERDICT_RULE = "1 or true, 0 or false, or a word that labels.anomaly or labels.normal lists"
 
 
 def event_reader(settings: InputSettings) -> JsonReader:
@@ -37,34 +41,48 @@ def decode_labels(
     messages: Sequence[bytes | None], offsets: Ints, arrivals: Ints, settings: Settings
 ) -> tuple[Labels, Ints, list[Rejection]]:
     """The labels, which have no place among events yet; their offsets; and the rest."""
-    names = settings.labels
-    reader = JsonReader(settings.input.max_message_bytes, (names.id, names.label))
+    own, events = settings.labels, settings.input
+    id_names = [own.id] if own.id else [events.id, "id"]
+    label_names = [own.label] if own.label else [events.label, "label"]
+    reader = JsonReader(events.max_message_bytes, [*id_names, *label_names])
     tables, rejections = reader.read(messages, offsets)
-    no_id = f"a label needs {names.id!r}, of at most {MAX_NAME_LENGTH} characters"
-    no_verdict = f"a label needs {names.label!r}: 1 or true, 0 or false"
+    no_id = f"a label needs {id_names[0]!r}, of at most {MAX_NAME_LENGTH} characters"
+    no_verdict = f"a label needs {label_names[0]!r}: {VERDICT_RULE}"
     parts, used = [], [offsets[:0]]
-    for rows, columns in tables:
-        absent = [ABSENT] * len(rows)
-        ids, too_long = to_ids(columns.get(names.id, absent))
+    for table in tables:
+        rows = table.rows
+        ids, too_long = to_ids(_first_present(table, id_names))
         named = np.array([name is not None for name in ids])
         named[too_long] = False
-        verdicts = to_verdicts(columns.get(names.label, absent))[0]
+        verdicts = to_verdicts(_first_present(table, label_names), own)[0]
         good = named & ~np.isnan(verdicts)
         for reason, detail, bad in [
             (Reason.INVALID_ID, no_id, ~named),
             (Reason.INVALID_LABEL, no_verdict, named & ~good),
         ]:
-            rejections += [
-                Rejection(offset, reason, detail) for offset in offsets[rows[bad]].tolist()
-            ]
+            rejections += [Rejection(at, reason, detail) for at in offsets[rows[bad]].tolist()]
         unplaced = np.zeros(len(rows), np.int64)
         parts.append(Labels(Texts.of(ids).hashes(), arrivals[rows], verdicts == 1, unplaced)[good])
         used.append(offsets[rows[good]])
     return Labels.joined(parts), np.concatenate(used), rejections
 
 
-def to_verdicts(column: Column) -> tuple[Floats, Ints]:
-    """1 for an anomaly, 0 for normal, else NaN; and the rows that hold something else."""
+def _first_present(table: Table, names: Sequence[str]) -> list[Any]:
+    column = [ABSENT] * len(table.rows)
+    for name in dict.fromkeys(name for name in names if name in table.columns):
+        pairs = zip(column, table.columns[name], strict=True)
+        column = [other if value is ABSENT else value for value, other in pairs]
+    return column
+
+
+def to_verdicts(column: Column, settings: LabelSettings) -> tuple[Floats, Ints]:
+    """1 for an anomaly, 0 for normal, else NaN; and the rows that hold something else.
+
+    The user's own words come first, so they can give 1 and −1 their scikit-learn meaning.
+    """
+    if words := dict.fromkeys(settings.normal, 0) | dict.fromkeys(settings.anomaly, 1):
+        spelt = (str(value).strip().lower().removesuffix(".0") for value in column)
+        column = list(map(words.get, spelt, column))
     numbers, cells = to_numbers(column)
     known = (numbers == 0) | (numbers == 1)
     strange = ~known & ((cells == Cell.NUMBER) | (cells == Cell.TEXT))

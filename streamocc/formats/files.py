@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 
 from streamocc.arrays import Floats, Ints
-from streamocc.config.detection import MAX_FIELDS, InputSettings
+from streamocc.config import Settings
+from streamocc.config.detection import MAX_FIELDS
 from streamocc.errors import UserError
 from streamocc.formats.columns import Column, to_events
-from streamocc.formats.decoding import event_reader, to_verdicts
+from streamocc.formats.decoding import VERDICT_RULE, event_reader, to_verdicts
 from streamocc.records import Events, Rejection
 
 _BATCH_ROWS = 8192
@@ -29,7 +30,7 @@ class Rows(NamedTuple):
     rejections: list[Rejection]
 
 
-def read_file(path: Path, settings: InputSettings) -> Iterator[Rows]:
+def read_file(path: Path, settings: Settings) -> Iterator[Rows]:
     """Rows are numbered from 1."""
     try:
         with path.open("rb") as file:
@@ -43,8 +44,8 @@ def read_file(path: Path, settings: InputSettings) -> Iterator[Rows]:
         raise UserError(f"cannot read {path}: {' '.join(str(error).splitlines()[:3])}") from error
 
 
-def _read_json(lines: Iterable[bytes], settings: InputSettings) -> Iterator[Rows]:
-    reader, remaining = event_reader(settings), iter(lines)
+def _read_json(lines: Iterable[bytes], settings: Settings) -> Iterator[Rows]:
+    reader, remaining = event_reader(settings.input), iter(lines)
     for first in count(1, _BATCH_ROWS):
         messages = list(islice(remaining, _BATCH_ROWS))
         if not messages:
@@ -55,7 +56,7 @@ def _read_json(lines: Iterable[bytes], settings: InputSettings) -> Iterator[Rows
         yield from (_to_rows(columns, numbers[rows], settings) for rows, columns in tables)
 
 
-def _read_table(path: Path, settings: InputSettings) -> Iterator[Rows]:
+def _read_table(path: Path, settings: Settings) -> Iterator[Rows]:
     with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
         database.execute("SET TimeZone = 'UTC'")
         source = _PARQUET if path.suffix.lower() in (".parquet", ".pq") else _CSV
@@ -83,14 +84,11 @@ def _to_column(series: "pd.Series[Any]") -> Column:
     return values
 
 
-def _to_rows(columns: Mapping[str, Column], numbers: Ints, settings: InputSettings) -> Rows:
-    events, rejections = to_events(columns, numbers, None, None, settings)
+def _to_rows(columns: Mapping[str, Column], numbers: Ints, settings: Settings) -> Rows:
+    events, rejections = to_events(columns, numbers, None, None, settings.input)
     verdicts = np.full(len(numbers), np.nan)
-    if settings.label in columns:
-        verdicts, strange = to_verdicts(columns[settings.label])
+    if settings.input.label in columns:
+        verdicts, strange = to_verdicts(columns[settings.input.label], settings.labels)
         if len(strange):
-            raise UserError(
-                f"row {numbers[strange[0]]}: the label {columns[settings.label][strange[0]]!r} "
-                "should be 1 or true for an anomaly, 0 or false for normal, or empty"
-            )
+            raise UserError(f"row {numbers[strange[0]]}: the label should be {VERDICT_RULE}")
     return Rows(events, verdicts[np.searchsorted(numbers, events.offsets)], rejections)

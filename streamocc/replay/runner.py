@@ -31,7 +31,7 @@ def replay_file(
     """With no `delay`, the file's labels only judge: the task never hears them."""
     task, tally = Task(settings), Tally()
     late = LateLabels(task, delay, reviewed_only=reviewed_only) if delay else None
-    for events, verdicts, rejections in read_file(path, settings.input):
+    for events, verdicts, rejections in read_file(path, settings):
         _report(rejections, tally.rejected)
         outputs = late.process(events, verdicts) if late else task.process(events, Labels.none())
         for step, results, refused in outputs:

@@ -1,11 +1,11 @@
 """The status, as Prometheus metrics. Counts sum across workers; ratios are this worker's own."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from importlib.metadata import version
-from typing import Any
+from itertools import accumulate
+from typing import NamedTuple
 
-import numpy as np
 from prometheus_client.core import (
     CounterMetricFamily,
     GaugeMetricFamily,
@@ -14,24 +14,34 @@ from prometheus_client.core import (
 )
 from prometheus_client.registry import Collector
 
+from streamocc.activity import BUCKET, TOTAL_MILLISECONDS, Counted
 from streamocc.config.section import format_duration
-from streamocc.evaluation.confusion import Confusion
+from streamocc.evaluation.estimates import SCORE_FLOORS, Evidence, Group
 from streamocc.worker import counters
-from streamocc.worker.status import DELAY_BOUNDS, Standing, Status, wall_clock
+from streamocc.worker.status import Status
 
-Series = Mapping[Any, float]
-"""Values by their labels' values, as a tuple."""
+_RATIOS = ("accuracy", "precision", "recall", "f1", "specificity", "balanced_accuracy")
+_ABOUT = {
+    "confusion_window": "Labelled events in the rolling window, by outcome.",
+    "confusion_estimate": "The same, corrected for partial labels; NaN where it can't be known.",
+    **{name: f"This worker's {name}, from the estimate; NaN while unknown." for name in _RATIOS},
+    "precision_bound": "The ends of the exact 95% interval of this worker's precision.",
+    "recall_bound": "The ends of the exact 95% interval of this worker's recall.",
+    "labelled_scores": "Labelled events in the window that scored at least min_score.",
+    "coverage_events": "Scored events within twice the horizon, and those of them with a label.",
+    "build_info": "Always 1.",
+    "partitions": "Assigned partitions, by state.",
+    "ready": "1 while /readyz passes.",
+    "lag_events": "Offsets of the events topic that are not yet committed.",
+    "waiting_events": "Events kept for their labels.",
+    "snapshot_timestamp_seconds": "When the oldest of the partitions' last snapshots was taken.",
+}
 
 
-def rolling_matrix(standings: list[Standing], length: int) -> Confusion:
-    now = wall_clock()
-    totals = [
-        window.totals(each.place.stream_time(now))
-        for each in standings
-        for window in each.scoreboard.windows
-        if window.length == length
-    ]
-    return Confusion(*np.sum(totals, axis=0).tolist()) if totals else Confusion()
+class _Reading(NamedTuple):
+    name: str
+    value: float
+    labels: dict[str, str]
 
 
 class StatusCollector(Collector):
@@ -41,57 +51,75 @@ class StatusCollector(Collector):
         self._version = version("streamocc")
 
     def collect(self) -> list[Metric]:
-        with self._status.lock:
-            standings = self._status.standings()
-            return [*self._counters(), *self._quality(standings), *self._health(standings)]
+        status = self._status
+        with status.lock:
+            windows = {
+                format_duration(n): status.evidence(n) for n in status.settings.labels.windows
+            }
+            readings = [
+                *(r for window, evidence in windows.items() for r in _quality(window, evidence)),
+                *_coverage(next(iter(windows.values()))),
+                *self._health(),
+            ]
+            return [*map(self._counter, counters.ALL), *self._gauges(readings)]
 
-    def _counters(self) -> Iterator[Metric]:
-        for family in counters.ALL:
-            labels = ["detector", family.label] if family.label else ["detector"]
-            metric = CounterMetricFamily(f"streamocc_{family.name}", family.help, labels=labels)
-            for value in family.values:
-                metric.add_metric([self._detector, value], self._status.counts[family, value])
-            yield metric
+    def _counter(self, family: Counted) -> Metric:
+        name, counts = f"streamocc_{family.name}", self._status.counts
+        values = [counts[family, value] for value in family.values]
+        if family.label == BUCKET:
+            histogram = HistogramMetricFamily(f"{name}_seconds", family.help, labels=["detector"])
+            buckets = list(zip(family.values, accumulate(values), strict=True))
+            histogram.add_metric(
+                [self._detector], buckets, counts[family, TOTAL_MILLISECONDS] / 1e3
+            )
+            return histogram
+        labels = ["detector", family.label] if family.label else ["detector"]
+        counter = CounterMetricFamily(name, family.help, labels=labels)
+        for label, value in zip(family.values, values, strict=True):
+            counter.add_metric([self._detector, label], value)
+        return counter
 
-    def _quality(self, standings: list[Standing]) -> Iterator[Metric]:
-        lengths = self._status.settings.labels.windows
-        matrices = {format_duration(n): rolling_matrix(standings, n) for n in lengths}
-        cells = {
-            (window, outcome): count
-            for window, matrix in matrices.items()
-            for outcome, count in matrix._asdict().items()
+    def _gauges(self, readings: Iterable[_Reading]) -> Iterable[Metric]:
+        gauges = {
+            name: GaugeMetricFamily(f"streamocc_{name}", about) for name, about in _ABOUT.items()
         }
-        about = "Labelled events in the rolling window, by outcome."
-        yield self._gauge("confusion_window", about, cells, "window", "outcome")
-        for name in Confusion().ratios():
-            ratios = {(window,): matrix.ratios()[name] for window, matrix in matrices.items()}
-            about = f"This worker's {name} in the rolling window; NaN while it is undefined."
-            yield self._gauge(name, about, ratios, "window")
+        for name, value, labels in readings:
+            gauges[name].add_sample(gauges[name].name, {"detector": self._detector} | labels, value)
+        return gauges.values()
 
-    def _health(self, standings: list[Standing]) -> Iterator[Metric]:
+    def _health(self) -> Iterator[_Reading]:
         status, kafka = self._status, self._status.settings.kafka
-        build = {(self._version, kafka.client, kafka.guarantee): 1}
-        yield self._gauge("build_info", "Always 1.", build, "version", "client", "guarantee")
-        states = {(state,): count for state, count in status.partitions.items()}
-        yield self._gauge("partitions", "Assigned partitions, by state.", states, "state")
+        standings = status.standings()
+        build = {"version": self._version, "client": kafka.client, "guarantee": kafka.guarantee}
+        yield _Reading("build_info", 1, build)
+        for state, count in status.partitions.items():
+            yield _Reading("partitions", count, {"state": state})
+        yield _Reading("ready", float(status.why_not_ready() is None), {})
+        yield _Reading("lag_events", status.lag, {})
+        yield _Reading("waiting_events", sum(each.waiting for each in standings), {})
         oldest = min((each.snapshot_at / 1000 for each in standings), default=math.nan)
-        for name, about, value in [
-            ("ready", "1 while /readyz passes.", status.why_not_ready() is None),
-            ("lag_events", "Offsets of the events topic not yet committed.", status.lag),
-            ("waiting_events", "Events kept for their labels.", sum(s.waiting for s in standings)),
-            ("snapshot_timestamp_seconds", "When the oldest current snapshot was taken.", oldest),
-        ]:
-            yield self._gauge(name, about, {(): float(value)})
+        yield _Reading("snapshot_timestamp_seconds", oldest, {})
 
-        about = "From an event's record time to the commit of its result."
-        delays = HistogramMetricFamily("streamocc_result_delay_seconds", about, labels=["detector"])
-        bounds = [*(str(float(bound)) for bound in DELAY_BOUNDS), "+Inf"]
-        buckets = list(zip(bounds, status.delays.cumsum().tolist(), strict=True))
-        delays.add_metric([self._detector], buckets, status.delay_sum)
-        yield delays
 
-    def _gauge(self, name: str, about: str, series: Series, *labels: str) -> Metric:
-        gauge = GaugeMetricFamily(f"streamocc_{name}", about, labels=["detector", *labels])
-        for values, value in series.items():
-            gauge.add_metric([self._detector, *values], value)
-        return gauge
+def _quality(length: str, evidence: Evidence) -> Iterator[_Reading]:
+    estimate, window = evidence.estimate(), {"window": length}
+    for name, matrix in [("window", evidence.counted), ("estimate", estimate.confusion)]:
+        for outcome, count in matrix._asdict().items():
+            yield _Reading(f"confusion_{name}", count, window | {"outcome": outcome})
+    for name in _RATIOS:
+        yield _Reading(name, getattr(estimate.confusion, name), window)
+    intervals = {"precision": estimate.precision_interval, "recall": estimate.recall_interval}
+    for name, interval in intervals.items():
+        for bound, value in zip(("lower", "upper"), interval, strict=True):
+            yield _Reading(f"{name}_bound", value, window | {"bound": bound})
+    for floor, counts in zip(SCORE_FLOORS, estimate.above_floors.tolist(), strict=True):
+        for label, count in zip(("normal", "anomaly"), counts, strict=True):
+            yield _Reading(
+                "labelled_scores", count, window | {"label": label, "min_score": f"{floor:g}"}
+            )
+
+
+def _coverage(evidence: Evidence) -> Iterator[_Reading]:
+    for state, counts in zip(("scored", "labelled"), evidence.coverage.tolist(), strict=True):
+        for group, count in zip(Group, counts, strict=True):
+            yield _Reading("coverage_events", count, {"group": group.name.lower(), "state": state})

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
@@ -16,7 +17,7 @@ from streamocc.kafka.topics import prepare_topics
 from streamocc.kafka.transport import Outgoing
 from streamocc.worker.assignment import Assignment
 from streamocc.worker.commit import commit
-from streamocc.worker.counters import COMMITS
+from streamocc.worker.counters import COMMITS, RESULT_DELAY
 from streamocc.worker.shard import Outbox
 from streamocc.worker.status import Status, wall_clock
 
@@ -56,12 +57,14 @@ class Session:
     def _turn(self) -> None:
         self.doing, started = "poll", time.monotonic()
         self._feed.poll(0.02 if self._assignment.restoring else _POLL_SECONDS, wall_clock())
-        self._status.polled_at = time.monotonic()
+        self._status.polled()
         if not self._follow_group():
             inputs = self._feed.take()
             self._advance(inputs)
             for shard in self._assignment.collect():
                 self._feed.open(shard.source.number, shard.place.cursor)
+                if shard.snapshot_at is not None:  # kept through a rebalance
+                    self._status.publish(shard, Counter())
             if inputs and not self._feed.behind:
                 # Commits cost the broker more than records do, so let a few records gather.
                 interval = self._settings.kafka.commit_pace / 1000
@@ -112,7 +115,8 @@ class Session:
         self._status.count(COMMITS)
         for shard, outbox in zip(due.values(), outboxes, strict=True):
             activity = shard.task.activity.take()
-            self._status.publish(shard, activity.counts, wall_clock() - outbox.arrivals)
+            activity.observe(RESULT_DELAY, wall_clock() - outbox.arrivals)
+            self._status.publish(shard, activity.counts)
             for notice in activity.notices:
                 log.info("%s: %s", shard.source, notice)
             if self._observer:
@@ -126,7 +130,8 @@ class Session:
                 self._feed.pause_all()
             if self._member.poll(0):
                 raise BrokerError("a paused partition returned records")
-            self._status.polled_at = self._status.answered_at = time.monotonic()
+            self._status.polled()
+            self._status.answered_at = time.monotonic()
         outboxes = job.result()
         return None if membership.assigned is None or membership.deals != self._deals else outboxes
 

@@ -7,15 +7,11 @@ from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
-import numpy as np
-
 from streamocc.activity import Counted
-from streamocc.arrays import Ints
 from streamocc.config import Settings
+from streamocc.evaluation.estimates import Evidence
 from streamocc.evaluation.scoreboard import Scoreboard
 from streamocc.worker.shard import Place, Shard
-
-DELAY_BOUNDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600, 3600)
 
 _CONTACT_SECONDS = 10
 
@@ -38,28 +34,22 @@ class Status:
         self.settings = settings
         self.lock = threading.Lock()
         self.counts: Counter[tuple[Counted, str]] = Counter()
-        self.delays = np.zeros(len(DELAY_BOUNDS) + 1, np.int64)
-        self.delay_sum = 0.0
         self.partitions = {"active": 0, "restoring": 0, "blocked": 0}
         self.lag = 0
         self.waiting_for: str | None = "the broker"
-        self.progressed_at = self.polled_at = self.answered_at = time.monotonic()
+        self.progressed_at = self.answered_at = self._polled_at = time.monotonic()
+        self._in_doubt_until = 0.0
         self._standings: dict[int, Standing] = {}
 
     def count(self, family: Counted, value: str = "") -> None:
         with self.lock:
             self.counts[family, value] += 1
 
-    def publish(self, shard: Shard, counts: Counter[tuple[Counted, str]], delays: Ints) -> None:
-        """`delays` are the milliseconds from each event's record time to its commit."""
-        task, seconds = shard.task, np.maximum(delays, 0) / 1000
-        scoreboard = copy.deepcopy(task.scoreboard)
-        standing = Standing(shard.place, scoreboard, len(task.join), shard.snapshot_at or 0)
-        buckets = np.bincount(np.searchsorted(DELAY_BOUNDS, seconds), minlength=len(self.delays))
+    def publish(self, shard: Shard, counts: Counter[tuple[Counted, str]]) -> None:
+        scoreboard, waiting = copy.deepcopy(shard.task.scoreboard), len(shard.task.join)
+        standing = Standing(shard.place, scoreboard, waiting, shard.snapshot_at or 0)
         with self.lock:
             self.counts.update(counts)
-            self.delays += buckets
-            self.delay_sum += float(seconds.sum())
             self._standings[shard.source.number] = standing
 
     def keep_only(self, numbers: Collection[int]) -> None:
@@ -71,10 +61,28 @@ class Status:
         self.waiting_for, self.lag = "the broker", 0
         self.partitions = dict.fromkeys(self.partitions, 0)
 
+    def polled(self) -> None:
+        now, kafka = time.monotonic(), self.settings.kafka
+        if self._standings and now - self._polled_at > kafka.session_timeout / 1000:
+            self._in_doubt_until = now + 3 * kafka.heartbeat_interval / 1000
+        self._polled_at = now
+
+    @property
+    def in_doubt(self) -> bool:
+        """After a freeze, until the group has had time to say whether it went on without us."""
+        now = time.monotonic()
+        frozen = now - self._polled_at > self.settings.kafka.session_timeout / 1000
+        return frozen or now < self._in_doubt_until
+
     def standings(self) -> list[Standing]:
-        """None after a freeze, when another worker may be exporting the same partitions."""
-        frozen = time.monotonic() - self.polled_at > self.settings.kafka.session_timeout / 1000
-        return [] if frozen else list(self._standings.values())
+        """None while another worker may be exporting the same partitions."""
+        return [] if self.in_doubt else list(self._standings.values())
+
+    def evidence(self, window: int) -> Evidence:
+        """What the labels say of this worker's partitions, in the window of this length."""
+        now = wall_clock()
+        parts = [s.scoreboard.evidence(window, s.place.stream_time(now)) for s in self.standings()]
+        return Evidence.pooled(parts)
 
     def why_not_ready(self) -> str | None:
         if self.waiting_for:
