@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from streamocc.cli import replay, run
+from streamocc.cli import demo, replay, run
 from streamocc.errors import UserError
 from streamocc.logs import printable
 
@@ -15,6 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(demo.demo)
 app.command()(run.run)
 app.command()(replay.replay)
 

@@ -54,7 +54,7 @@ def topic_problem(config: dict[str, str] | None, topic: str, *, state: bool) -> 
         if state:
             log.warning("can't read the config of topic %s: make sure that it is compacted", topic)
         return None
-    policy = config.get("cleanup.policy", "")
+    policy = config.get("cleanup.policy", "compact" if state else "delete")
     if state and policy != "compact":
         return (
             f"topic {topic} has cleanup.policy={policy}, so Kafka would delete saved state: "

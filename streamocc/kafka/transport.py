@@ -178,7 +178,7 @@ class Cluster(ABC):
 
     @abstractmethod
     def topic_config(self, topic: str) -> dict[str, str] | None:
-        """None if the broker won't tell."""
+        """None without the permission to see it. Empty on a broker that has no admin API."""
 
     @abstractmethod
     def reader(self) -> Reader: ...

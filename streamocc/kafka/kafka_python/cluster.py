@@ -66,6 +66,9 @@ class KafkaPythonCluster(Cluster):
 
     def topic_config(self, topic: str) -> dict[str, str] | None:
         def describe() -> dict[str, str] | None:
+            cluster = self._admin.describe_cluster()
+            if cluster["controller_id"] not in [each["broker_id"] for each in cluster["brokers"]]:
+                return {}
             resource = ConfigResource(ConfigResourceType.TOPIC, topic)
             try:
                 found = self._admin.describe_configs([resource], config_filter="all")

@@ -26,6 +26,8 @@ class KafkaPythonWriter(Writer):
                 batch_size=transport.BATCH_BYTES,
                 linger_ms=100,  # a flush ends the wait
                 retry_backoff_ms=20,
+                request_timeout_ms=TIMEOUT_MS - 1000,
+                delivery_timeout_ms=TIMEOUT_MS,
                 max_block_ms=TIMEOUT_MS,
                 metrics_enabled=False,
             )
@@ -82,4 +84,5 @@ class KafkaPythonWriter(Writer):
 
     def close(self) -> None:
         with suppress(BrokerError):
-            bounded("close", lambda: self._producer.close(timeout=0.5), 2)
+            # It closes only once no record is pending, so outwait their expiry in the background.
+            bounded("close", lambda: self._producer.close(timeout=4 * transport.TIMEOUT), 1)

@@ -71,6 +71,9 @@ class LibrdkafkaCluster(Cluster):
     def topic_config(self, topic: str) -> dict[str, str] | None:
         resource = ConfigResource(ResourceType.TOPIC, topic)
         with translated(f"describe topic {topic}"):
+            cluster = self._admin.list_topics(topic, timeout=TIMEOUT)
+            if cluster.controller_id not in cluster.brokers:
+                return {}
             try:
                 answers = self._admin.describe_configs([resource], request_timeout=TIMEOUT)
                 return {name: entry.value for name, entry in answers[resource].result().items()}
