@@ -55,6 +55,8 @@ class Assignment:
     def suspend(self) -> None:
         """A rebalance has begun. Shards are set aside, in case their partitions come back."""
         self._former |= self.shards
+        if self._status.in_doubt:
+            self._status.keep_only(())
         self._pulse.called_off.set()
         for restore in self._restores.values():
             restore.cancel()

@@ -1,0 +1,108 @@
+"""The merge of events and labels, however the fetches fall."""
+
+import json
+import random
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from streamocc.feed import stream
+from streamocc.feed.feed import Feed
+from streamocc.feed.merge import Cursor
+from streamocc.kafka.transport import Edge, Messages, Partition
+from streamocc.records import Texts
+from tests.driver import START, settings_with
+
+
+class Topics:
+    """Partitions as lists of record times, served in fetches of random sizes."""
+
+    def __init__(self, times, seed):
+        self.times, self.chance = times, random.Random(seed)
+
+    def partition_count(self, topic):
+        return sum(partition.topic == topic for partition in self.times)
+
+    def offsets(self, partitions, edge):
+        return {each: 0 if edge is Edge.START else len(self.times[each]) for each in partitions}
+
+    def reader(self):
+        return Fetcher(self)
+
+
+class Fetcher:
+    def __init__(self, topics):
+        self.topics, self.positions = topics, {}
+        self.read_from = self.positions.__setitem__
+        self.position = self.positions.__getitem__
+        self.pause = self.positions.pop
+
+    def poll(self, _timeout):
+        polled = {}
+        for partition, first in self.positions.items():
+            times = self.topics.times[partition][first : first + self.topics.chance.randint(0, 4)]
+            offsets = first + np.arange(len(times))
+            values = [json.dumps({"id": f"{partition}{n}", "label": 1}).encode() for n in offsets]
+            polled[partition] = Messages(offsets, START + np.array(times, int), values, values)
+            self.positions[partition] += len(times)
+        return polled
+
+
+def plain_merge(times, partitions):
+    """Take whichever partition's next record is earliest; the first of them on a tie."""
+    queues = [[(at, f"{p}{n}") for n, at in enumerate(times[p])] for p in partitions]
+    order = []
+    while any(queues):
+        order.append(min(filter(None, queues), key=lambda queue: queue[0][0]).pop(0)[1])
+    return order
+
+
+def drain(feed, names, late=()):
+    """What each task met, in order. The tasks in `late` are opened after a while."""
+    met = {}
+    for turn in range(400):
+        for number in (0, 1):
+            if turn == (9 if number in late else 0):
+                feed.open(number, Cursor(0, {}))
+        feed.poll(0, START + 10**6)
+        for number, taken in feed.take().items():
+            events = [(2 * at + 1, f"events[{number}]{at}") for at in taken.messages.offsets]
+            pairs = zip(taken.labels.before, taken.labels.ids, strict=True)
+            records = [(2 * before, names[label]) for before, label in pairs] + events
+            met.setdefault(number, []).extend(
+                name for _, name in sorted(records, key=lambda r: r[0])
+            )
+        held = [len(each.messages) for each in [*feed.events.values(), *feed.labels.values()]]
+        assert max(held, default=0) < stream._MAX_RECORDS + 4
+    return met
+
+
+EVENTS = [Partition("events", number) for number in (0, 1)]
+LABELS = [Partition("labels", number) for number in (0, 1)]
+TIMES = st.lists(st.integers(0, 40), max_size=30)
+
+
+def id_names(times):
+    names = [f"{partition}{n}" for partition in LABELS for n in range(len(times[partition]))]
+    return dict(zip(Texts.of(names).hashes(), names, strict=True))
+
+
+@given(
+    lists=st.tuples(*[TIMES | TIMES.map(sorted)] * 4),
+    seed=st.integers(0, 99),
+    late=st.sampled_from([(), (1,)]),
+    copartitioned=st.booleans(),
+)
+def test_a_backlog_merges_by_time_in_bounded_memory(lists, seed, late, copartitioned):
+    times = dict(zip(EVENTS + LABELS, lists, strict=True))
+    topics, limit = Topics(times, seed), stream._MAX_RECORDS
+    stream._MAX_RECORDS = 6
+    try:
+        settings = settings_with(f"labels.copartitioned={copartitioned}")
+        met = drain(Feed(topics, topics.reader(), settings), id_names(times), late)
+    finally:
+        stream._MAX_RECORDS = limit
+    for number, events in enumerate(EVENTS):
+        heard = [LABELS[number]] if copartitioned else LABELS
+        assert met.get(number, []) == plain_merge(times, [events, *heard])
