@@ -39,6 +39,11 @@ def recount(results, truth):
     return {outcome: cells[cell] for outcome, cell in zip(OUTCOMES, order, strict=True)}
 
 
+def summed_matrix(workers):
+    matrices = [worker.matrix() for worker in workers]
+    return {outcome: sum(matrix[outcome] for matrix in matrices) for outcome in OUTCOMES}
+
+
 class Worker:
     def __init__(self, config, log, overrides, launcher):
         self.port = free_port()
@@ -181,4 +186,4 @@ class Deployment:
     def __exit__(self, *_):
         for worker in self.workers:
             worker.kill()
-            print(f"--- {worker.log_file.name}\n{worker.log}")
+            print(f"--- {worker.log_file.name}\n{worker.log}", file=sys.stderr)

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from tests.broker import Broker, missing_tools
-from tests.cluster import OUTCOMES, Deployment, recount, wait_for
+from tests.cluster import OUTCOMES, Deployment, recount, summed_matrix, wait_for
 from tests.conftest import require
 from tests.streams import load, synthetic
 
@@ -38,11 +38,6 @@ def dawdling(pauses, method="process"):
 
 def by_id(results):
     return {result["id"]: result for result in results}
-
-
-def summed_matrix(workers):
-    matrices = [worker.matrix() for worker in workers]
-    return {outcome: sum(matrix[outcome] for matrix in matrices) for outcome in OUTCOMES}
 
 
 def await_progress(worker):
