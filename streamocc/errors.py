@@ -9,6 +9,10 @@ class BrokerError(Exception):
     """Reconnect and restore: the broker is away, or this worker has lost its partitions."""
 
 
+class RegistryError(BrokerError):
+    """Wait, and read the same messages again: the schema registry is away."""
+
+
 class DamagedStateError(Exception):
     """Go on without this piece of saved state: it fails its checksum or can't be read."""
 

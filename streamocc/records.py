@@ -31,6 +31,8 @@ class Reason(StrEnum):
     TOO_DEEP = "too_deep"
     TOO_MANY_FIELDS = "too_many_fields"
     INVALID_JSON = "invalid_json"
+    INVALID_AVRO = "invalid_avro"
+    UNKNOWN_SCHEMA = "unknown_schema"
     NOT_AN_OBJECT = "not_an_object"
     INVALID_ID = "invalid_id"
     INVALID_LABEL = "invalid_label"

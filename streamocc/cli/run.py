@@ -12,11 +12,11 @@ def run(config: Config = None, overrides: Overrides = None) -> None:
     import logging
 
     from streamocc.cli.process import running
-    from streamocc.logs import start_logging
+    from streamocc.logs import start_service_logging
     from streamocc.worker.server import serving
     from streamocc.worker.service import Service
 
-    start_logging(timed=True)
+    start_service_logging(settings.log.format, settings.name)
     service = Service(settings)
     with serving(service.status) as url, running(service):
         logging.getLogger(__name__).info(

@@ -1,11 +1,18 @@
 """Settings for the cluster, its topics and the worker's own server."""
 
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, cast
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from streamocc.config.section import Duration, Listed, Name, Section
+from streamocc.config.security import SaslSettings, TlsSettings
+
+_RESERVED = {
+    *("acks", "allow.auto.create.topics", "auto.offset.reset", "enable.auto.commit"),
+    *("enable.idempotence", "group.id", "group.protocol", "isolation.level"),
+    *("partition.assignment.strategy", "transactional.id"),
+}
 
 
 def _check_topic(name: str) -> str:
@@ -25,6 +32,23 @@ Topic = Annotated[str, AfterValidator(_check_topic)]
 Address = Annotated[str, AfterValidator(_check_address)]
 
 
+def _flattened(tree: object, prefix: str = "") -> object:
+    """`--set` and the environment nest a dotted name, but a client wants it whole."""
+    if not isinstance(tree, dict):
+        return {prefix.removesuffix("."): tree} if prefix else tree
+    branches = (_flattened(branch, f"{prefix}{name}.") for name, branch in tree.items())
+    return {
+        name: value for each in branches for name, value in cast(dict[str, object], each).items()
+    }
+
+
+def _check_properties(properties: dict[str, str]) -> dict[str, str]:
+    for name in properties:
+        if name.replace("_", ".") in _RESERVED:
+            raise ValueError(f"{name} can't be changed: the guarantees rest on it")
+    return properties
+
+
 class KafkaSettings(Section):
     bootstrap_servers: Annotated[tuple[Address, ...], Listed, Field(min_length=1)] = (
         "localhost:9092",
@@ -36,6 +60,23 @@ class KafkaSettings(Section):
     max_poll_interval: Duration = 300_000
     commit_interval: Duration | None = None
     api_version: tuple[int, int] | None = None
+    tls: TlsSettings = TlsSettings()
+    sasl: SaslSettings = SaslSettings()
+    properties: Annotated[
+        dict[str, str], BeforeValidator(_flattened), AfterValidator(_check_properties)
+    ] = Field(default={}, repr=False, exclude=True)  # they may hold secrets
+
+    @property
+    def encrypted(self) -> bool:
+        """Unless told otherwise, a login is never sent in the clear."""
+        if self.tls.enabled is not None:
+            return self.tls.enabled
+        return bool(self.sasl.mechanism or self.tls.ca_file or self.tls.cert_file)
+
+    @property
+    def security_protocol(self) -> str:
+        transport = "SSL" if self.encrypted else "PLAINTEXT"
+        return f"SASL_{transport}" if self.sasl.mechanism else transport
 
     @property
     def heartbeat_interval(self) -> int:
@@ -72,3 +113,7 @@ class WorkerSettings(Section):
 class MetricsSettings(Section):
     host: Name = "127.0.0.1"
     port: Annotated[int, Field(ge=0, le=65535)] = 9108
+
+
+class LogSettings(Section):
+    format: Literal["auto", "json", "text"] = "auto"

@@ -15,6 +15,9 @@ from streamocc.config.settings import Settings
 from streamocc.errors import UserError
 
 _PREFIX = "STREAMOCC_"
+_VERBATIM = re.compile(
+    r"password$|^kafka\.properties\."
+)  # may hold anything that YAML would misread
 
 Tree = dict[Any, Any]
 
@@ -42,7 +45,7 @@ def load_settings(
     """`overrides` are `name=value` texts, as given to `--set`."""
     tree = _read_file(path) if path else {}
     for name, text in [*_from_environment(environment), *map(_split, overrides)]:
-        value = _parse(text, name)
+        value = text if _VERBATIM.search(name) else _parse(text, name)
         for step in reversed(name.split(".")):
             value = {step: value}
         tree = _merged(tree, value)

@@ -5,7 +5,13 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from streamocc.config.cluster import KafkaSettings, MetricsSettings, TopicSettings, WorkerSettings
+from streamocc.config.cluster import (
+    KafkaSettings,
+    LogSettings,
+    MetricsSettings,
+    TopicSettings,
+    WorkerSettings,
+)
 from streamocc.config.detection import (
     DetectorSettings,
     InputSettings,
@@ -14,11 +20,13 @@ from streamocc.config.detection import (
 )
 from streamocc.config.labels import LabelSettings
 from streamocc.config.section import Listed, Name, Section
+from streamocc.config.security import RegistrySettings
 
 
 class Settings(Section):
     name: Name = "default"
     kafka: KafkaSettings = KafkaSettings()
+    schema_registry: RegistrySettings = RegistrySettings()
     topics: TopicSettings = TopicSettings()
     input: InputSettings = InputSettings()
     models: Annotated[
@@ -32,6 +40,7 @@ class Settings(Section):
     labels: LabelSettings = LabelSettings()
     worker: WorkerSettings = WorkerSettings()
     metrics: MetricsSettings = MetricsSettings()
+    log: LogSettings = LogSettings()
 
     @property
     def state_topic(self) -> str:

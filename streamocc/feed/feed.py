@@ -1,16 +1,21 @@
 """Fetches for several tasks at once, in bounded memory."""
 
+import logging
 from collections.abc import Iterable
 
 import msgspec
 
 from streamocc.config import Settings
-from streamocc.errors import UserError
+from streamocc.errors import RegistryError, UserError
+from streamocc.feed.framing import fetch_schemas, registry_of
 from streamocc.feed.merge import Cursor, Input, merge
 from streamocc.feed.stream import LabelStream, Stream
 from streamocc.kafka.transport import Cluster, Edge, Messages, Partition, Reader
 
+log = logging.getLogger(__name__)
+
 _REFRESH_MS = 1000
+_REGISTRY_RETRY_MS = 3000
 _BURST = 1000  # a poll this large may be the start of a backlog, so look at the ends again
 
 
@@ -18,6 +23,7 @@ class Feed:
     """The caller owns `events`, the reader of the events topic, which may be in a group."""
 
     def __init__(self, cluster: Cluster, events: Reader, settings: Settings) -> None:
+        registry_of(settings)  # so that a missing extra is an error before the first message
         self._cluster = cluster
         self._events_reader = events
         self._labels_reader = cluster.reader()
@@ -29,6 +35,8 @@ class Feed:
         self._label_starts: dict[int, int] = {}
         self._ends: dict[Partition, int] = {}
         self._polled: tuple[dict[Partition, Messages], int] = {}, 0
+        self.awaiting_schemas: set[Partition] = set()
+        self._retry_at = 0
         self._stale = True
 
     def open(self, number: int, cursor: Cursor) -> None:
@@ -42,6 +50,7 @@ class Feed:
         """After a rebalance, which has paused every partition of the events."""
         self.events.clear()
         self.cursors.clear()
+        self.awaiting_schemas.clear()
 
     def pause_all(self) -> None:
         """Until the next `poll`."""
@@ -53,12 +62,13 @@ class Feed:
         if self._stale or abs(now - self.refreshed_at) >= _REFRESH_MS:
             self._refresh(now)
         self._align_labels()
-        self._regulate()
+        if now >= self._retry_at:
+            self._regulate()
         awaiting_labels = any(each.lagging and each.reading for each in self.labels.values())
         labels = self._labels_reader.poll(timeout if awaiting_labels else 0) if self.labels else {}
         latest = max((cursor.clock for cursor in self.cursors.values()), default=0)
         for stream in self.labels.values():
-            stream.receive(labels.get(stream.partition), now, latest)
+            self._receive(stream, labels.get(stream.partition), now, latest)
         events = self._events_reader.poll(0 if awaiting_labels or labels else timeout)
         self._stale = sum(map(len, [*labels.values(), *events.values()])) >= _BURST
         self._polled = events, now
@@ -69,7 +79,7 @@ class Feed:
         inputs = {}
         for number, stream in self.events.items():
             cursor, heard = self.cursors[number], self._heard_by(number)
-            stream.receive(polled.get(stream.partition), now, cursor.clock)
+            self._receive(stream, polled.get(stream.partition), now, cursor.clock)
             if stream.fetched == cursor.events and all(
                 each.fetched <= cursor.labels[each.partition.number] for each in heard
             ):
@@ -94,6 +104,19 @@ class Feed:
 
     def close(self) -> None:
         self._labels_reader.close()
+
+    def _receive(self, stream: Stream, messages: Messages | None, now: int, latest: int) -> None:
+        if messages:
+            try:
+                fetch_schemas(messages, self._settings)
+            except RegistryError as error:
+                log.warning("waiting for the schema registry: %s", error, extra={"throttle": log})
+                self.awaiting_schemas.add(stream.partition)
+                self._retry_at = now + _REGISTRY_RETRY_MS
+                stream.decline()
+                return
+            self.awaiting_schemas.discard(stream.partition)
+        stream.receive(messages, now, latest)
 
     def _refresh(self, now: int) -> None:
         self._discover_labels()

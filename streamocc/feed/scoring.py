@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamocc.config import Settings
+from streamocc.feed.framing import first_reasons, to_json
 from streamocc.feed.merge import Input, Refusal, refusals
 from streamocc.formats.decoding import decode_events
-from streamocc.kafka.transport import Partition
+from streamocc.kafka.transport import Messages, Partition
 from streamocc.records import Events, Reason, Rejection
 from streamocc.task import Output, Task
 
@@ -18,23 +20,27 @@ class Scored(NamedTuple):
     bad_events: list[Refusal]
 
 
-def score(task: Task, source: Partition, taken: Input) -> Scored:
-    messages, labels = taken.messages, taken.labels
-    values, long_keys = messages.values, set()
+def decode(
+    messages: Messages, source: Partition, settings: Settings
+) -> tuple[list[Events], list[Rejection]]:
+    values, rejections = to_json(messages, settings)
     if max(map(len, filter(None, messages.keys)), default=0) > MAX_KEY_BYTES:
         too_long = [len(key or b"") > MAX_KEY_BYTES for key in messages.keys]
         values = [None if refused else v for refused, v in zip(too_long, values, strict=True)]
-        long_keys = set(messages.offsets[too_long].tolist())
+        detail = f"the Kafka key is longer than {MAX_KEY_BYTES} bytes"
+        rejections += [
+            Rejection(n, Reason.TOO_LARGE, detail) for n in messages.offsets[too_long].tolist()
+        ]
     prefix = f"{source.topic}:{source.number}:"
-    batches, rejections = decode_events(
-        values, messages.offsets, messages.times, prefix, task.settings.input
+    batches, refused = decode_events(
+        values, messages.offsets, messages.times, prefix, settings.input
     )
-    detail = f"the Kafka key is longer than {MAX_KEY_BYTES} bytes"
-    rejections = [
-        Rejection(each.offset, Reason.TOO_LARGE, detail) if each.offset in long_keys else each
-        for each in rejections
-    ]
+    return batches, first_reasons(rejections + refused)
 
+
+def score(task: Task, source: Partition, taken: Input) -> Scored:
+    messages, labels = taken.messages, taken.labels
+    batches, rejections = decode(messages, source, task.settings)
     outputs = []
     batches = [batch for batch in batches if len(batch)] or [Events.none()]
     for events in batches[:-1]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from streamocc.arrays import Ints
 from streamocc.config import Settings
+from streamocc.feed.framing import first_reasons, to_json
 from streamocc.formats.decoding import decode_labels
 from streamocc.kafka.transport import Messages, Partition, Reader
 from streamocc.records import Rejection
@@ -52,6 +53,11 @@ class Stream:
         if self.reading and (messages or self.lagging):
             self.fetched = self._reader.position(self.partition)
 
+    def decline(self) -> None:
+        """Instead of `receive`: what the last poll returned is to be fetched again later."""
+        self.set_reading(False)
+        self.end = max(self.end, self.fetched + 1)
+
     def row_of(self, offset: int) -> int:
         return int(np.searchsorted(self.messages.offsets, offset))
 
@@ -83,15 +89,16 @@ class LabelStream(Stream):
         super().drop_before(offset)
 
     def _extend(self, messages: Messages) -> None:
+        values, unreadable = to_json(messages, self._settings)
         labels, offsets, rejections = decode_labels(
-            messages.values, messages.offsets, messages.times, self._settings
+            values, messages.offsets, messages.times, self._settings
         )
         decoded = np.zeros(len(messages), self.decoded.dtype)
         rows = np.searchsorted(messages.offsets, offsets)
         decoded["id"][rows], decoded["anomalous"][rows] = labels.ids, labels.anomalous
         decoded["usable"][rows] = True
         self.decoded = np.append(self.decoded, decoded)
-        self.rejections += rejections
+        self.rejections += first_reasons(unreadable + rejections)
         super()._extend(messages)
 
 

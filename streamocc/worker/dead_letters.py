@@ -12,11 +12,19 @@ MAX_VALUE_BYTES = 900_000
 
 
 def dead_letters(topic: str, refused: list[Refusal]) -> Outgoing:
-    for source, _, _, (offset, reason, detail) in refused:
+    alike: dict[tuple[str, str], list[Refusal]] = {}
+    for refusal in refused:
+        alike.setdefault((refusal.source.topic, refusal.rejection.reason), []).append(refusal)
+    for kind, ((source, _, _, (offset, reason, detail)), *others) in alike.items():
+        facts = {"topic": source.topic, "partition": source.number, "offset": offset}
         log.warning(
             "rejected %s offset %d, see topic %s: %s",
             *(source, offset, topic, detail),
-            extra={"throttle": (source.topic, reason)},
+            extra={
+                "throttle": kind,
+                "stands_for": 1 + len(others),
+                "facts": facts | {"reason": reason},
+            },
         )
     return Outgoing(
         topic,

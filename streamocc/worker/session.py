@@ -105,6 +105,7 @@ class Session:
         if outboxes is None:
             for number in due:
                 del shards[number]  # it has run ahead of its saved state
+            self._follow_group()
             return
 
         self.doing = "snapshot" if snapshots else "commit"
@@ -149,5 +150,7 @@ class Session:
             status.waiting_for = "an assignment"
         elif assignment.blocked:
             status.waiting_for = "an upgrade: the saved state is from a newer version"
+        elif self._feed.awaiting_schemas:
+            status.waiting_for = "the schema registry"
         else:
             status.waiting_for = "a restore" if status.partitions["restoring"] else None

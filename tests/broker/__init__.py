@@ -18,8 +18,8 @@ HERE = Path(__file__).parent
 COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
 
 
-def missing_tools():
-    return [tool for tool in ("java", "mvn") if not shutil.which(tool)]
+def missing_tools(*others):
+    return [tool for tool in ("java", "mvn", *others) if not shutil.which(tool)]
 
 
 def free_port():
@@ -50,6 +50,7 @@ def jars():
 
 class Broker:
     def __init__(self, folder, port=None, properties=None, format_arguments=()):
+        """A property whose name starts with `+` is added to the end of the usual value."""
         self.folder = Path(folder)
         self.port = port or free_port()
         self.address = f"127.0.0.1:{self.port}"
@@ -79,7 +80,8 @@ class Broker:
             "log.retention.ms": -1,  # or records with old times would be deleted at once
         }
         for name, value in (properties or {}).items():
-            settings[name] = str(value).format(settings.get(name, ""))
+            extended = name.removeprefix("+")
+            settings[extended] = value if name == extended else settings[extended] + value
         self.config = self.folder / "server.properties"
         self.config.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
         cluster = base64.urlsafe_b64encode(b"\0" + uuid.uuid4().bytes[1:]).decode().rstrip("=")

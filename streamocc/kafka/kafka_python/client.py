@@ -1,24 +1,39 @@
 """What kafka-python's consumer, producer and admin client share."""
 
+import json
+import logging
+import re
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from kafka import errors
+from kafka import KafkaConsumer, KafkaProducer, errors
+from kafka.net.sasl.oauth import AbstractTokenProvider
 
 from streamocc.config.cluster import KafkaSettings
 from streamocc.errors import BrokerError, PermissionDeniedError, UserError
+from streamocc.kafka.security import Tokens, checked_tokens, connection_failure, tls_context
 from streamocc.kafka.transport import METADATA_AGE_MS, TIMEOUT
 
 TIMEOUT_MS = int(TIMEOUT * 1000)
+_ALWAYS_TEXT = ("_id", "_rack", "_name", "username", "password")
 
 Answer = TypeVar("Answer")
 
 
-def common_config(settings: KafkaSettings) -> dict[str, Any]:
-    return {
+class _TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
+    def __init__(self, tokens: Tokens) -> None:
+        self._tokens = tokens
+
+    def token(self) -> str:
+        return self._tokens.current()[0]
+
+
+def open_client(kind: Any, settings: KafkaSettings, **own: Any) -> Any:
+    """A KafkaConsumer, KafkaProducer or KafkaAdminClient, connected."""
+    config = {
         "bootstrap_servers": list(settings.bootstrap_servers),
         "client_id": "streamocc",
         "api_version": settings.api_version,
@@ -26,6 +41,60 @@ def common_config(settings: KafkaSettings) -> dict[str, Any]:
         "metadata_max_age_ms": METADATA_AGE_MS,
         "reconnect_backoff_max_ms": 1000,
     }
+    config |= own | _security(settings) | _properties(kind, settings)
+    with _connection_errors() as causes:
+        try:
+            with translated("connect"):
+                return kind(**config)
+        except BrokerError as error:
+            raise connection_failure(error, causes) from error
+
+
+def _security(settings: KafkaSettings) -> dict[str, Any]:
+    sasl = settings.sasl
+    config: dict[str, Any] = {
+        "security_protocol": settings.security_protocol,
+        "sasl_mechanism": sasl.mechanism,
+    }
+    if settings.encrypted:
+        config["ssl_context"] = tls_context(settings.tls)
+        config["ssl_check_hostname"] = settings.tls.verify_hostname
+    if sasl.mechanism == "OAUTHBEARER":
+        config["sasl_oauth_token_provider"] = _TokenProvider(checked_tokens(sasl))
+    elif sasl.mechanism:
+        config |= {"sasl_plain_username": sasl.username, "sasl_plain_password": sasl.secret}
+    return config
+
+
+def _properties(kind: Any, settings: KafkaSettings) -> dict[str, Any]:
+    """Those that this kind of client takes, as numbers and booleans where they look like it."""
+    properties = {}
+    for spelt, text in settings.properties.items():
+        name = spelt.replace(".", "_")
+        if name not in KafkaConsumer.DEFAULT_CONFIG | KafkaProducer.DEFAULT_CONFIG:
+            raise UserError(f"bad setting kafka.properties: kafka-python has no {spelt}")
+        if name in kind.DEFAULT_CONFIG:
+            typed = re.fullmatch(r"-?\d+|true|false", text) and not name.endswith(_ALWAYS_TEXT)
+            properties[name] = json.loads(text) if typed else text
+    return properties
+
+
+@contextmanager
+def _connection_errors() -> Iterator[list[str]]:
+    """kafka-python tells only its log why it couldn't connect."""
+    causes: list[str] = []
+
+    def note(record: logging.LogRecord) -> bool:
+        arguments = record.args if isinstance(record.args, tuple) else ()
+        causes.extend(str(each) for each in arguments if isinstance(each, Exception))
+        return True
+
+    logger = logging.getLogger("kafka.net.manager")
+    logger.addFilter(note)
+    try:
+        yield causes
+    finally:
+        logger.removeFilter(note)
 
 
 @contextmanager
@@ -35,7 +104,11 @@ def translated(action: str) -> Iterator[None]:
         yield
     except errors.AuthorizationError as error:
         raise PermissionDeniedError(action, error) from error
-    except (errors.InvalidSessionTimeoutError, errors.InconsistentGroupProtocolError) as error:
+    except (
+        errors.InconsistentGroupProtocolError,
+        errors.InvalidSessionTimeoutError,
+        errors.KafkaConfigurationError,
+    ) as error:
         raise UserError(f"could not {action}: {error}") from error
     except (errors.KafkaError, OSError) as error:
         raise BrokerError(f"could not {action}: {str(error) or 'timed out'}") from error

@@ -8,7 +8,7 @@ from kafka.admin import ConfigResource, ConfigResourceType
 
 from streamocc.config.cluster import KafkaSettings
 from streamocc.errors import BrokerError, UserError
-from streamocc.kafka.kafka_python.client import bounded, common_config, translated
+from streamocc.kafka.kafka_python.client import bounded, open_client
 from streamocc.kafka.kafka_python.reader import KafkaPythonMember, KafkaPythonReader
 from streamocc.kafka.kafka_python.writer import KafkaPythonWriter
 from streamocc.kafka.transport import Cluster, Edge, Member, Partition, Reader, Writer
@@ -24,8 +24,7 @@ _REFUSALS = (
 class KafkaPythonCluster(Cluster):
     def __init__(self, settings: KafkaSettings) -> None:
         self._settings = settings
-        with translated("connect"):
-            self._admin = KafkaAdminClient(**common_config(settings))
+        self._admin = open_client(KafkaAdminClient, settings)
 
     def partition_count(self, topic: str) -> int:
         def count() -> int:

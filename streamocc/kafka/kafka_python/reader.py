@@ -11,7 +11,7 @@ from kafka import ConsumerRebalanceListener, KafkaConsumer, OffsetAndMetadata, T
 from streamocc.config.cluster import KafkaSettings
 from streamocc.errors import BrokerError
 from streamocc.kafka import transport
-from streamocc.kafka.kafka_python.client import TIMEOUT_MS, bounded, common_config, translated
+from streamocc.kafka.kafka_python.client import TIMEOUT_MS, bounded, open_client, translated
 from streamocc.kafka.transport import Member, Membership, Messages, Partition, Reader
 
 _JOIN_POLL_MS = 1500
@@ -19,19 +19,19 @@ _JOIN_POLL_MS = 1500
 
 class KafkaPythonReader(Reader):
     def __init__(self, settings: KafkaSettings, **group: Any) -> None:
-        with translated("connect"):
-            self._consumer = KafkaConsumer(
-                **common_config(settings),
-                **group,
-                allow_auto_create_topics=False,
-                auto_offset_reset="none",
-                enable_auto_commit=False,
-                isolation_level="read_committed",
-                fetch_max_bytes=transport.FETCH_BYTES,
-                fetch_max_wait_ms=transport.FETCH_WAIT_MS,
-                max_poll_records=transport.POLL_RECORDS,
-                metrics_enabled=False,
-            )
+        self._consumer = open_client(
+            KafkaConsumer,
+            settings,
+            **group,
+            allow_auto_create_topics=False,
+            auto_offset_reset="none",
+            enable_auto_commit=False,
+            isolation_level="read_committed",
+            fetch_max_bytes=transport.FETCH_BYTES,
+            fetch_max_wait_ms=transport.FETCH_WAIT_MS,
+            max_poll_records=transport.POLL_RECORDS,
+            metrics_enabled=False,
+        )
 
     def read_from(self, partition: Partition, offset: int) -> None:
         target = TopicPartition(*partition)

@@ -10,27 +10,27 @@ from kafka import KafkaProducer
 from streamocc.config.cluster import KafkaSettings
 from streamocc.errors import BrokerError
 from streamocc.kafka import transport
-from streamocc.kafka.kafka_python.client import TIMEOUT_MS, bounded, common_config, translated
+from streamocc.kafka.kafka_python.client import TIMEOUT_MS, bounded, open_client, translated
 from streamocc.kafka.kafka_python.reader import to_offsets
 from streamocc.kafka.transport import Member, Outgoing, Partition, Writer
 
 
 class KafkaPythonWriter(Writer):
     def __init__(self, settings: KafkaSettings, transactional_id: str | None) -> None:
-        with translated("connect"):
-            self._producer = KafkaProducer(
-                **common_config(settings),
-                allow_auto_create_topics=False,
-                transactional_id=transactional_id,
-                transaction_timeout_ms=transport.TRANSACTION_TIMEOUT_MS,
-                batch_size=transport.BATCH_BYTES,
-                linger_ms=100,  # a flush ends the wait
-                retry_backoff_ms=20,
-                request_timeout_ms=TIMEOUT_MS - 1000,
-                delivery_timeout_ms=TIMEOUT_MS,
-                max_block_ms=TIMEOUT_MS,
-                metrics_enabled=False,
-            )
+        self._producer = open_client(
+            KafkaProducer,
+            settings,
+            allow_auto_create_topics=False,
+            transactional_id=transactional_id,
+            transaction_timeout_ms=transport.TRANSACTION_TIMEOUT_MS,
+            batch_size=transport.BATCH_BYTES,
+            linger_ms=100,  # a flush ends the wait
+            retry_backoff_ms=20,
+            request_timeout_ms=TIMEOUT_MS - 1000,
+            delivery_timeout_ms=TIMEOUT_MS,
+            max_block_ms=TIMEOUT_MS,
+            metrics_enabled=False,
+        )
         self._unconfirmed: list[tuple[str, list[Any]]] = []
         if transactional_id:
             try:

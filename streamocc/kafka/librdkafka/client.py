@@ -1,20 +1,26 @@
 """What librdkafka's consumer, producer and admin client share."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from streamocc.config.cluster import KafkaSettings
 from streamocc.errors import BrokerError, PermissionDeniedError, UserError
+from streamocc.kafka.security import checked_tokens, tls_context
 from streamocc.kafka.transport import METADATA_AGE_MS, Partition
+
+Client = TypeVar("Client")
 
 _HOPELESS = (KafkaError.INVALID_SESSION_TIMEOUT, KafkaError.INCONSISTENT_GROUP_PROTOCOL)
 
 
-def common_config(settings: KafkaSettings) -> dict[str, Any]:
-    return {
+def open_client(
+    kind: Callable[[dict[str, Any]], Client], settings: KafkaSettings, own: Mapping[str, Any]
+) -> Client:
+    """A Consumer, Producer or AdminClient. It connects in the background."""
+    config = {
         "bootstrap.servers": ",".join(settings.bootstrap_servers),
         "client.id": "streamocc",
         "allow.auto.create.topics": False,
@@ -22,6 +28,33 @@ def common_config(settings: KafkaSettings) -> dict[str, Any]:
         "reconnect.backoff.max.ms": 1000,
         "log_level": 0,  # it writes straight to standard error; the worker says what went wrong
     }
+    try:
+        return kind({**config, **own, **_security(settings), **settings.properties})
+    except KafkaException as exception:
+        raise UserError(f"librdkafka refuses a setting: {exception.args[0].str()}") from exception
+
+
+def _security(settings: KafkaSettings) -> dict[str, Any]:
+    tls, sasl = settings.tls, settings.sasl
+    config: dict[str, Any] = {
+        "security.protocol": settings.security_protocol,
+        "sasl.mechanism": sasl.mechanism,
+    }
+    if settings.encrypted:
+        tls_context(tls)  # for its clearer errors
+        config |= {
+            "ssl.ca.location": tls.ca_file,
+            "ssl.certificate.location": tls.cert_file,
+            "ssl.key.location": tls.key_file or tls.cert_file,
+            "ssl.key.password": tls.key_password and tls.key_password.get_secret_value(),
+            "ssl.endpoint.identification.algorithm": "https" if tls.verify_hostname else "none",
+        }
+    if sasl.mechanism == "OAUTHBEARER":
+        tokens = checked_tokens(sasl)
+        config["oauth_cb"] = lambda _: tokens.current()
+    elif sasl.mechanism:
+        config |= {"sasl.username": sasl.username, "sasl.password": sasl.secret}
+    return {name: value for name, value in config.items() if value}
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Topics and offsets, through the admin client."""
 
+from collections import deque
 from collections.abc import Collection, Mapping
 
 from confluent_kafka import IsolationLevel, KafkaError, KafkaException, TopicPartition
@@ -7,10 +8,11 @@ from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, Resou
 from confluent_kafka.cimpl import NewPartitions, NewTopic
 
 from streamocc.config.cluster import KafkaSettings
-from streamocc.errors import UserError
-from streamocc.kafka.librdkafka.client import common_config, translated
+from streamocc.errors import BrokerError, UserError
+from streamocc.kafka.librdkafka.client import open_client, translated
 from streamocc.kafka.librdkafka.reader import LibrdkafkaMember, LibrdkafkaReader
 from streamocc.kafka.librdkafka.writer import LibrdkafkaWriter
+from streamocc.kafka.security import connection_failure
 from streamocc.kafka.transport import TIMEOUT, Cluster, Edge, Member, Partition, Reader, Writer
 
 _REFUSALS = (
@@ -25,11 +27,18 @@ _WONT_TELL = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError._UNSUPPORTED_FEA
 class LibrdkafkaCluster(Cluster):
     def __init__(self, settings: KafkaSettings) -> None:
         self._settings = settings
-        self._admin = AdminClient(common_config(settings))
-        with translated("connect"):
-            self._admin.list_topics(timeout=5)
+        causes: deque[str] = deque(maxlen=8)
+        noting = {"error_cb": lambda error: causes.append(error.str())}
+        self._admin = open_client(AdminClient, settings, noting)
+        try:
+            with translated("connect"):
+                self._admin.list_topics(timeout=5)
+        except BrokerError as error:
+            self._admin.poll(0)
+            raise connection_failure(error, causes) from error
 
     def partition_count(self, topic: str) -> int:
+        self._admin.poll(0)  # or its errors pile up, and its token is never renewed
         with translated(f"describe topic {topic}"):
             found = self._admin.list_topics(topic, timeout=TIMEOUT).topics[topic]
             if found.error and found.error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:

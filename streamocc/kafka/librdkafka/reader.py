@@ -9,15 +9,16 @@ from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
 
 from streamocc.config.cluster import KafkaSettings
 from streamocc.kafka import transport
-from streamocc.kafka.librdkafka.client import common_config, to_offsets, translated
+from streamocc.kafka.librdkafka.client import open_client, to_offsets, translated
 from streamocc.kafka.transport import Member, Membership, Messages, Partition, Reader
 
 
 class LibrdkafkaReader(Reader):
     def __init__(self, settings: KafkaSettings, group: Mapping[str, int] | None = None) -> None:
-        self._consumer = Consumer(
+        self._consumer = open_client(
+            Consumer,
+            settings,
             {
-                **common_config(settings),
                 **(group or {}),
                 "group.id": settings.group_id,  # required, though a plain reader joins nothing
                 "auto.offset.reset": "error",
@@ -27,7 +28,7 @@ class LibrdkafkaReader(Reader):
                 "fetch.wait.max.ms": transport.FETCH_WAIT_MS,
                 "queued.max.messages.kbytes": transport.FETCH_BYTES // 1024,
                 "fetch.queue.backoff.ms": 10,  # by default a full queue stops fetching for 1 s
-            }
+            },
         )
         self._positions: dict[Partition, int] = {}
 

@@ -8,7 +8,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer
 from streamocc.config.cluster import KafkaSettings
 from streamocc.errors import BrokerError
 from streamocc.kafka import transport
-from streamocc.kafka.librdkafka.client import common_config, to_offsets, translated
+from streamocc.kafka.librdkafka.client import open_client, to_offsets, translated
 from streamocc.kafka.transport import TIMEOUT, Member, Outgoing, Partition, Writer
 
 _BY_KEY = -1
@@ -18,7 +18,7 @@ class LibrdkafkaWriter(Writer):
     def __init__(self, settings: KafkaSettings, transactional_id: str | None) -> None:
         self._failures: list[tuple[KafkaError, Message]] = []
         failures = self._failures
-        config = common_config(settings) | {
+        config: dict[str, object] = {
             "enable.idempotence": True,
             "partitioner": "murmur2_random",  # as every other client does
             "batch.size": transport.BATCH_BYTES,
@@ -31,7 +31,7 @@ class LibrdkafkaWriter(Writer):
         if transactional_id:
             config["transactional.id"] = transactional_id
             config["transaction.timeout.ms"] = transport.TRANSACTION_TIMEOUT_MS
-        self._producer = Producer(config)
+        self._producer = open_client(Producer, settings, config)
         if transactional_id:
             with translated(f"use transactional id {transactional_id}"):
                 self._producer.init_transactions(TIMEOUT)

@@ -1,0 +1,204 @@
+"""A real broker with TLS, mutual TLS, four SASL mechanisms and ACLs."""
+
+import base64
+import json
+import subprocess
+import time
+import uuid
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from confluent_kafka.admin import (
+    AclBinding,
+    AclOperation,
+    AclPermissionType,
+    ResourcePatternType,
+    ResourceType,
+)
+
+from streamocc.errors import UserError
+from streamocc.kafka.connect import connect
+from streamocc.kafka.topics import prepare_topics
+from tests.broker import Broker, free_port, missing_tools
+from tests.cluster import Deployment, recount, wait_for
+from tests.conftest import require
+from tests.mocks import http_server
+from tests.streams import load, synthetic
+
+pytestmark = pytest.mark.xdist_group("secured")
+
+PASSWORD = "*p: {4ss} #1"  # YAML would misread it
+USERS = [(256, "admin"), (512, "worker")]
+JAAS = "org.apache.kafka.common.security.{} required {};"
+
+
+def make_certificates(folder):
+    def openssl(line):
+        subprocess.run(["openssl", *line.split()], cwd=folder, check=True, capture_output=True)
+
+    new = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -days 2"
+    for name in ("ca", "stranger"):
+        openssl(
+            f"{new} -nodes -subj /CN={name} -keyout {name}.key -out {name}.pem "
+            "-addext keyUsage=keyCertSign"
+        )
+    leaf = f"{new} -CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE"
+    openssl(
+        f"{leaf} -nodes -subj /CN=broker -keyout broker.key -out broker.pem "
+        "-addext subjectAltName=IP:127.0.0.1"
+    )
+    openssl(f"{leaf} -passout pass:secret -subj /CN=admin -keyout client.key -out client.pem")
+    (folder / "keystore.pem").write_text(
+        (folder / "broker.key").read_text() + (folder / "broker.pem").read_text()
+    )
+
+
+@pytest.fixture(scope="module")
+def secured(tmp_path_factory):
+    require(missing_tools("openssl"))
+    folder = tmp_path_factory.mktemp("secured")
+    make_certificates(folder)
+    sasl, mutual = (f"127.0.0.1:{free_port()}" for _ in range(2))
+    jaas = {
+        "plain": JAAS.format("plain.PlainLoginModule", f'user_admin="{PASSWORD}"'),
+        "scram-sha-256": JAAS.format("scram.ScramLoginModule", ""),
+        "scram-sha-512": JAAS.format("scram.ScramLoginModule", ""),
+        "oauthbearer": JAAS.format(
+            "oauthbearer.OAuthBearerLoginModule", 'unsecuredLoginStringClaim_sub="admin"'
+        ),
+    }
+    properties = {
+        "+listeners": f",SASL://{sasl},MUTUAL://{mutual}",
+        "+listener.security.protocol.map": ",SASL:SASL_SSL,MUTUAL:SSL",
+        "listener.name.mutual.ssl.client.auth": "required",
+        "listener.name.sasl.sasl.enabled.mechanisms": ",".join(jaas).upper(),
+        **{f"listener.name.sasl.{name}.sasl.jaas.config": line for name, line in jaas.items()},
+        "ssl.keystore.type": "PEM",
+        "ssl.keystore.location": folder / "keystore.pem",
+        "ssl.truststore.type": "PEM",
+        "ssl.truststore.location": folder / "ca.pem",
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "super.users": "User:ANONYMOUS;User:admin;User:CN=admin",
+    }
+    users = [f"SCRAM-SHA-{n}=[name={name},password=scram]" for n, name in USERS]
+    arguments = [f"--add-scram={user}" for user in users]
+    with Broker(folder, properties=properties, format_arguments=arguments) as broker:
+        broker.sasl, broker.mutual = sasl, mutual
+        yield broker
+
+
+@pytest.fixture
+def site(secured, client, tmp_path):
+    with Deployment(secured.address, client, f"t{uuid.uuid4().hex[:8]}", tmp_path) as deployment:
+        deployment.create(deployment.events)
+        yield deployment
+
+
+def login(broker, mechanism, **sasl):
+    return [
+        f"kafka.bootstrap_servers={broker.sasl}",
+        f"kafka.tls.ca_file={broker.folder}/ca.pem",
+        f"kafka.sasl.mechanism={mechanism}",
+        *(f"kafka.sasl.{name}={value}" for name, value in sasl.items()),
+    ]
+
+
+def reaches(site, *overrides):
+    with closing(connect(site.settings(*overrides).kafka)) as cluster:
+        return cluster.partition_count(site.events) == 1
+
+
+def unsigned_token():
+    claims = {"sub": "admin", "iat": int(time.time()) - 5, "exp": int(time.time()) + 600}
+    parts = (json.dumps(part).encode() for part in ({"alg": "none"}, claims))
+    return ".".join(base64.urlsafe_b64encode(part).decode().rstrip("=") for part in parts) + "."
+
+
+def documented_acls(site):
+    """The table in the docs, with this deployment's names."""
+    names = {role: getattr(site, role) for role in ("events", "labels", "results", "dead_letter")}
+    resources = {f"topics.{role}": (ResourceType.TOPIC, name) for role, name in names.items()}
+    resources["topics.state"] = ResourceType.TOPIC, site.state
+    resources["kafka.group_id"] = ResourceType.GROUP, site.name
+    resources["<kafka.group_id>-"] = ResourceType.TRANSACTIONAL_ID, f"{site.name}-"
+    page = (Path(__file__).parents[2] / "docs" / "security.md").read_text()
+    for name, (kind, value) in resources.items():
+        (row,) = [
+            line for line in page.splitlines() if line.startswith("|") and f"`{name}`" in line
+        ]
+        pattern = ResourcePatternType["PREFIXED" if "prefixed" in row else "LITERAL"]
+        for word in row.split("|")[2].replace("DescribeConfigs", "Describe_Configs").split(","):
+            operation = AclOperation[word.strip().upper()]
+            yield AclBinding(
+                kind, value, pattern, "User:worker", "*", operation, AclPermissionType.ALLOW
+            )
+
+
+def test_tls_with_scram_and_just_the_documented_acls(secured, site):
+    scram = login(secured, "SCRAM-SHA-512", username="worker", password="scram")
+    settings = site.settings(*scram)
+    with (
+        closing(connect(settings.kafka)) as cluster,
+        pytest.raises(UserError, match=f"no permission to describe topic {site.events}"),
+    ):
+        prepare_topics(cluster, settings)
+
+    for answer in site.admin.create_acls(list(documented_acls(site))).values():
+        answer.result()
+    events, truth = synthetic(600)
+    load(site, events, truth)
+    worker = site.start(*scram)
+    expected = recount(site.await_results(600), truth)
+    wait_for(lambda: worker.matrix() == expected)
+    worker.stop()
+    assert "warning" not in worker.log
+
+
+def test_the_other_ways_to_log_in(secured, site, tmp_path):
+    (tmp_path / "password").write_text("scram\r\n")
+    (tmp_path / "token").write_text(unsigned_token())
+    assert reaches(site, *login(secured, "plain", username="admin", password=PASSWORD))
+    from_file = {"username": "admin", "password_file": tmp_path / "password"}
+    assert reaches(site, *login(secured, "SCRAM-SHA-256", **from_file))
+    assert reaches(site, *login(secured, "OAUTHBEARER", token_file=tmp_path / "token"))
+
+    def issue(request):
+        known = request.headers["Authorization"] == f"Basic {base64.b64encode(b'app:s').decode()}"
+        return (200, {"access_token": unsigned_token(), "expires_in": 600}) if known else (401, {})
+
+    with http_server(issue) as url:
+        oauth = login(secured, "OAUTHBEARER", token_url=url, username="app")
+        assert reaches(site, *oauth, "kafka.sasl.password=s")
+        with pytest.raises(UserError, match="401"):
+            reaches(site, *oauth, "kafka.sasl.password=wrong")
+
+    files = {"ca_file": "ca.pem", "cert_file": "client.pem", "key_file": "client.key"}
+    mutual = [f"kafka.tls.{name}={secured.folder / file}" for name, file in files.items()]
+    mutual.append(f"kafka.bootstrap_servers={secured.mutual}")
+    assert reaches(site, *mutual, "kafka.tls.key_password=secret")
+    with pytest.raises(UserError, match="key_password"):
+        reaches(site, *mutual)
+
+
+def test_wrong_credentials_are_a_clear_error_that_keeps_the_secret(secured, site):
+    with pytest.raises(UserError, match="the broker refused the login") as raised:
+        reaches(site, *login(secured, "SCRAM-SHA-512", username="worker", password="hunter2"))
+    assert "hunter2" not in str(raised.value)
+
+
+def test_the_certificate_and_the_host_name_are_verified(secured, site):
+    plain = login(secured, "PLAIN", username="admin", password=PASSWORD)
+    by_name = f"kafka.bootstrap_servers={secured.sasl.replace('127.0.0.1', 'localhost')}"
+    for change in (f"kafka.tls.ca_file={secured.folder}/stranger.pem", by_name):
+        with pytest.raises(UserError, match="the TLS handshake failed"):
+            reaches(site, *plain, change)
+    assert reaches(site, *plain, by_name, "kafka.tls.verify_hostname=false")
+
+
+def test_client_properties_pass_through_and_unknown_ones_are_refused(site):
+    assert reaches(site, "kafka.properties.client.id=7", "kafka.properties.retry.backoff.ms=50")
+    with pytest.raises(UserError, match=r"no\.such"):
+        reaches(site, "kafka.properties.no.such=1")
+    with pytest.raises(UserError, match="the guarantees rest on it"):
+        site.settings("kafka.properties.isolation.level=read_uncommitted")
