@@ -6,7 +6,7 @@ from typing import NamedTuple, SupportsInt
 import numpy as np
 
 BUCKET = "le"
-TOTAL_MILLISECONDS = "sum"
+THOUSANDTHS = "sum"  # the series that holds a histogram's sum
 
 
 class Counted(NamedTuple):
@@ -18,9 +18,9 @@ class Counted(NamedTuple):
     values: tuple[str, ...] = ("",)
 
 
-def timed(name: str, about: str, *seconds: float) -> Counted:
-    """A histogram, `streamocc_<name>_seconds`: a counter family with a series for each bucket."""
-    return Counted(name, about, BUCKET, (*(str(float(bound)) for bound in seconds), "+Inf"))
+def histogram(name: str, about: str, *bounds: float) -> Counted:
+    """`streamocc_<name>`, kept as a counter family with a series for each bucket."""
+    return Counted(name, about, BUCKET, (*(str(float(bound)) for bound in bounds), "+Inf"))
 
 
 class Activity:
@@ -33,12 +33,13 @@ class Activity:
     def count(self, family: Counted, amount: SupportsInt = 1, value: str = "") -> None:
         self.counts[family, value] += int(amount)
 
-    def observe(self, family: Counted, milliseconds: np.typing.NDArray[np.int64]) -> None:
-        durations = np.maximum(milliseconds, 0)
-        buckets = np.searchsorted(np.array(family.values, float), durations / 1000)
+    def observe(self, family: Counted, values: np.typing.NDArray[np.float64]) -> None:
+        """A histogram's sum may only rise, so values below 0 count as 0."""
+        values = values.clip(0, 1e9)
+        buckets = np.searchsorted(np.array(family.values, float), values)
         for bound, amount in zip(family.values, np.bincount(buckets).tolist(), strict=False):
             self.count(family, amount, bound)
-        self.count(family, durations.sum(), TOTAL_MILLISECONDS)
+        self.count(family, np.rint(1000 * values.sum()), THOUSANDTHS)
 
     def say(self, notice: str) -> None:
         self.notices.append(notice)

@@ -6,7 +6,7 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from streamocc.activity import Activity, Counted, timed
+from streamocc.activity import Activity, Counted, histogram
 from streamocc.arrays import Array, Bools, Ints
 from streamocc.config.labels import LabelSettings
 from streamocc.evaluation.confusion import Confusion, outcomes
@@ -20,8 +20,8 @@ OUTCOMES = Counted(
     "outcome",
     Confusion._fields,
 )
-LABEL_DELAY = timed(
-    "label_delay",
+LABEL_DELAY = histogram(
+    "label_delay_seconds",
     "From an event to its first label, in record time.",
     *(1, 10, 60, 600, 3600, 6 * 3600, 86_400, 7 * 86_400, 30 * 86_400, 90 * 86_400),
 )
@@ -64,7 +64,7 @@ class Scoreboard(msgspec.Struct):
         first, times = ~corrects, events["time"]
         self.cohorts.add(times[first], _LABELLED + groups[first])
         self.cohorts.add(times[~anomalous], _LABELLED_NORMAL + groups[~anomalous])
-        activity.observe(LABEL_DELAY, (verdicts["arrival"] - times)[first])
+        activity.observe(LABEL_DELAY, (verdicts["arrival"] - times)[first] / 1000)
         firsts = np.bincount(outcomes(events["flagged"], anomalous)[first], minlength=4)
         for outcome, count in zip(OUTCOMES.values, firsts, strict=True):
             activity.count(OUTCOMES, count, outcome)

@@ -1,7 +1,8 @@
 """What the worker counts, besides what its tasks do."""
 
 from streamocc import task
-from streamocc.activity import Counted, timed
+from streamocc.activity import Counted, histogram
+from streamocc.evaluation.estimates import SCORE_FLOORS
 from streamocc.evaluation.join import UNLABELLED
 from streamocc.evaluation.scoreboard import LABEL_DELAY
 from streamocc.records import Reason
@@ -13,11 +14,12 @@ REJECTED_LABELS = Counted(
     "rejected_labels", "Labels sent to the dead-letter topic.", "reason", tuple(Reason)
 )
 LABELS_HEARD = Counted("labels_heard", "Usable labels read, each counted by one worker.")
-RESULT_DELAY = timed(
-    "result_delay",
+RESULT_DELAY = histogram(
+    "result_delay_seconds",
     "From an event's record time to the commit of its result.",
     *(0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600, 3600),
 )
+SCORES = histogram("score", "The scores of events.", *SCORE_FLOORS[1:])
 COMMITS = Counted("commits", "Commits of results, state and offsets.")
 SNAPSHOTS = Counted("snapshots", "Snapshots of a partition's state.")
 STATE_BYTES = Counted(
@@ -33,6 +35,14 @@ ERRORS = Counted(
 
 ALL = (
     *task.COUNTERS,
-    *(REJECTED_EVENTS, REJECTED_LABELS, LABELS_HEARD, UNLABELLED, LABEL_DELAY, RESULT_DELAY),
+    *(
+        REJECTED_EVENTS,
+        REJECTED_LABELS,
+        LABELS_HEARD,
+        UNLABELLED,
+        LABEL_DELAY,
+        RESULT_DELAY,
+        SCORES,
+    ),
     *(COMMITS, SNAPSHOTS, STATE_BYTES, RESTORES, ERRORS),
 )

@@ -14,7 +14,7 @@ from prometheus_client.core import (
 )
 from prometheus_client.registry import Collector
 
-from streamocc.activity import BUCKET, TOTAL_MILLISECONDS, Counted
+from streamocc.activity import BUCKET, THOUSANDTHS, Counted
 from streamocc.config.section import format_duration
 from streamocc.evaluation.estimates import SCORE_FLOORS, Evidence, Group
 from streamocc.worker import counters
@@ -67,11 +67,9 @@ class StatusCollector(Collector):
         name, counts = f"streamocc_{family.name}", self._status.counts
         values = [counts[family, value] for value in family.values]
         if family.label == BUCKET:
-            histogram = HistogramMetricFamily(f"{name}_seconds", family.help, labels=["detector"])
+            histogram = HistogramMetricFamily(name, family.help, labels=["detector"])
             buckets = list(zip(family.values, accumulate(values), strict=True))
-            histogram.add_metric(
-                [self._detector], buckets, counts[family, TOTAL_MILLISECONDS] / 1e3
-            )
+            histogram.add_metric([self._detector], buckets, counts[family, THOUSANDTHS] / 1e3)
             return histogram
         labels = ["detector", family.label] if family.label else ["detector"]
         counter = CounterMetricFamily(name, family.help, labels=labels)

@@ -116,7 +116,7 @@ class Session:
         self._status.count(COMMITS)
         for shard, outbox in zip(due.values(), outboxes, strict=True):
             activity = shard.task.activity.take()
-            activity.observe(RESULT_DELAY, wall_clock() - outbox.arrivals)
+            activity.observe(RESULT_DELAY, (wall_clock() - outbox.arrivals) / 1000)
             self._status.publish(shard, activity.counts)
             for notice in activity.notices:
                 log.info("%s: %s", shard.source, notice)

@@ -106,6 +106,8 @@ class Shard:
             if results
             for value in encode_results(results, step.decisions.audited)
         ]
+        scores = np.concatenate([output.step.decisions.scores for output in outputs])
+        self.task.activity.observe(counters.SCORES, scores[~np.isnan(scores)])
         offsets = np.concatenate([output.step.events.offsets for output in outputs])
         rows = np.searchsorted(taken.messages.offsets, offsets)
         keys = taken.messages.keys

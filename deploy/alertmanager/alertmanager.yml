@@ -1,0 +1,27 @@
+# As shipped, alerts show in Alertmanager's own page and go nowhere else.
+# Give each receiver a destination, such as:
+#   pagerduty_configs: [{routing_key_file: /run/secrets/pagerduty}]
+#   webhook_configs: [{url: "https://chat.example.com/hooks/streamocc"}]
+receivers:
+  - name: page
+  - name: ticket
+
+route:
+  receiver: ticket
+  group_by: [alertname, detector]
+  group_wait: 1m
+  repeat_interval: 12h
+  routes:
+    - matchers: [severity = critical]
+      receiver: page
+      group_wait: 10s
+      repeat_interval: 2h
+
+# One page for the cause, and none for what follows from it.
+inhibit_rules:
+  - source_matchers: [alertname = StreamoccWorkerNotReady]
+    target_matchers: ['alertname =~ "Streamocc(SilentInput|Lag|LabelsStalled)"']
+    equal: [detector]
+  - source_matchers: [alertname = StreamoccMostEventsRejected]
+    target_matchers: ['alertname =~ "Streamocc(DeadLetters|LabelsUnmatched)"']
+    equal: [detector]

@@ -1,0 +1,51 @@
+# Counts are summed across workers first, and divided after. 0/0 is NaN, which fires no alert.
+groups:
+  - name: streamocc.recording
+    rules:
+      - record: detector:streamocc_events:rate5m
+        expr: sum by (detector) (rate(streamocc_events_total[5m]))
+      - record: detector:streamocc_anomalies:rate5m
+        expr: sum by (detector) (rate(streamocc_anomalies_total[5m]))
+      - record: detector_reason:streamocc_rejected_events:rate5m
+        expr: sum by (detector, reason) (rate(streamocc_rejected_events_total[5m]))
+      - record: detector:streamocc_anomalies_per_event:ratio_rate5m
+        expr: detector:streamocc_anomalies:rate5m / detector:streamocc_events:rate5m
+      - record: detector:streamocc_lag_events:sum
+        expr: sum by (detector) (streamocc_lag_events)
+
+      - record: detector_window_outcome:streamocc_confusion:sum
+        expr: sum by (detector, window, outcome) (streamocc_confusion_window)
+      - record: detector_window:streamocc_precision:ratio
+        expr: |
+          sum by (detector, window) (streamocc_confusion_estimate{outcome="tp"})
+          / sum by (detector, window) (streamocc_confusion_estimate{outcome=~"tp|fp"})
+      - record: detector_window:streamocc_recall:ratio
+        expr: |
+          sum by (detector, window) (streamocc_confusion_estimate{outcome="tp"})
+          / sum by (detector, window) (streamocc_confusion_estimate{outcome=~"tp|fn"})
+      - record: detector_window:streamocc_f1:ratio
+        expr: |
+          2 * sum by (detector, window) (streamocc_confusion_estimate{outcome="tp"})
+          / (
+            sum by (detector, window) (streamocc_confusion_estimate{outcome="tp"})
+            + sum by (detector, window) (streamocc_confusion_estimate{outcome=~"tp|fp|fn"})
+          )
+      - record: detector_window:streamocc_accuracy:ratio
+        expr: |
+          sum by (detector, window) (streamocc_confusion_estimate{outcome=~"tp|tn"})
+          / sum by (detector, window) (streamocc_confusion_estimate)
+      - record: detector_group:streamocc_label_coverage:ratio
+        expr: |
+          sum by (detector, group) (streamocc_coverage_events{state="labelled"})
+          / sum by (detector, group) (streamocc_coverage_events{state="scored"})
+
+      - record: detector:streamocc_labels_heard:rate30m
+        expr: sum by (detector) (rate(streamocc_labels_heard_total[30m]))
+      # No one worker can tell a label for an unknown id from a label for another's partition.
+      - record: detector:streamocc_labels_unmatched:rate30m
+        expr: |
+          clamp_min(
+            detector:streamocc_labels_heard:rate30m
+            - sum by (detector) (rate(streamocc_labels_total[30m])),
+            0
+          )

@@ -1,0 +1,339 @@
+# Each alert just before its time and at it. Run with: promtool test rules tests.yml
+rule_files: [recording.yml, alerts.yml]
+evaluation_interval: 1m
+group_eval_order: [streamocc.recording, streamocc.system, streamocc.quality, streamocc.worker]
+
+tests:
+  - name: a burst on one of two workers
+    interval: 1m
+    input_series:
+      - series: 'streamocc_events_total{detector="d", instance="a"}'
+        values: 0+1000x60
+      - series: 'streamocc_events_total{detector="d", instance="b"}'
+        values: 0+1000x60
+      - series: 'streamocc_anomalies_total{detector="d", instance="a"}'
+        values: 0+5x30 1150+1000x29
+      - series: 'streamocc_anomalies_total{detector="d", instance="b"}'
+        values: 0+5x60
+    alert_rule_test:
+      - {alertname: StreamoccAnomalyBurst, eval_time: 30m}
+      - alertname: StreamoccAnomalyBurst
+        eval_time: 31m
+        exp_alerts:
+          - exp_labels: {detector: d, severity: critical}
+            exp_annotations:
+              summary: 10.45% of events are being flagged
+              runbook: docs/runbook.md#streamoccanomalyburst
+
+  - name: a stream that always flags this much is no burst
+    interval: 1m
+    input_series:
+      - series: 'streamocc_events_total{detector="d"}'
+        values: 0+1000x60
+      - series: 'streamocc_anomalies_total{detector="d"}'
+        values: 0+70x60
+    alert_rule_test:
+      - {alertname: StreamoccAnomalyBurst, eval_time: 30m}
+
+  - name: "O10: the events stop"
+    interval: 1m
+    input_series:
+      - series: 'streamocc_events_total{detector="d"}'
+        values: 0+100x10 1000x30
+      - series: 'streamocc_rejected_events_total{detector="d", reason="empty"}'
+        values: 0x41
+    alert_rule_test:
+      - {alertname: StreamoccSilentInput, eval_time: 23m}
+      - alertname: StreamoccSilentInput
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {detector: d, severity: critical}
+            exp_annotations:
+              summary: No event has been read for 15 minutes
+              runbook: docs/runbook.md#streamoccsilentinput
+
+  - name: "O5: a producer's bad release"
+    interval: 1m
+    input_series:
+      - series: 'streamocc_events_total{detector="d"}'
+        values: 0+100x10 1001+1x30
+      - series: 'streamocc_rejected_events_total{detector="d", reason="invalid_json"}'
+        values: 0x10 500+500x30
+    alert_rule_test:
+      - {alertname: StreamoccMostEventsRejected, eval_time: 10m}
+      - alertname: StreamoccMostEventsRejected
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {detector: d, reason: invalid_json, severity: critical}
+            exp_annotations:
+              summary: Most events are rejected as invalid_json
+              runbook: docs/runbook.md#streamoccmosteventsrejected
+
+  - name: one bad label
+    interval: 1m
+    input_series:
+      - series: 'streamocc_rejected_events_total{detector="d", reason="invalid_label"}'
+        values: 0x30
+      - series: 'streamocc_rejected_labels_total{detector="d", reason="invalid_label"}'
+        values: 0x9 1x20
+    alert_rule_test:
+      - {alertname: StreamoccDeadLetters, eval_time: 14m}
+      - alertname: StreamoccDeadLetters
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {detector: d, reason: invalid_label, severity: warning}
+            exp_annotations:
+              summary: Messages are rejected as invalid_label
+              runbook: docs/runbook.md#streamoccdeadletters
+
+  - name: precision is summed before it is divided
+    interval: 1m
+    input_series:
+      - series: 'streamocc_confusion_window{detector="d", instance="a", window="1h", outcome="tp"}'
+        values: 1x60
+      - series: 'streamocc_confusion_window{detector="d", instance="a", window="1h", outcome="fp"}'
+        values: 0x60
+      - series: 'streamocc_confusion_window{detector="d", instance="a", window="1h", outcome="fn"}'
+        values: 0x60
+      - series: 'streamocc_confusion_window{detector="d", instance="b", window="1h", outcome="tp"}'
+        values: 19x60
+      - series: 'streamocc_confusion_window{detector="d", instance="b", window="1h", outcome="fp"}'
+        values: 60x60
+      - series: 'streamocc_confusion_window{detector="d", instance="b", window="1h", outcome="fn"}'
+        values: 30x60
+      - series: 'streamocc_confusion_estimate{detector="d", instance="a", window="1h", outcome="tp"}'
+        values: 1x60
+      - series: 'streamocc_confusion_estimate{detector="d", instance="a", window="1h", outcome="fp"}'
+        values: 0x60
+      - series: 'streamocc_confusion_estimate{detector="d", instance="a", window="1h", outcome="fn"}'
+        values: 0x60
+      - series: 'streamocc_confusion_estimate{detector="d", instance="b", window="1h", outcome="tp"}'
+        values: 19x60
+      - series: 'streamocc_confusion_estimate{detector="d", instance="b", window="1h", outcome="fp"}'
+        values: 60x60
+      - series: 'streamocc_confusion_estimate{detector="d", instance="b", window="1h", outcome="fn"}'
+        values: 30x60
+    alert_rule_test:
+      - {alertname: StreamoccLowPrecision, eval_time: 29m}
+      - alertname: StreamoccLowPrecision
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {detector: d, window: 1h, severity: warning}
+            exp_annotations:
+              summary: Only 25% of labelled flags are anomalies
+              runbook: docs/runbook.md#streamocclowprecision
+      - {alertname: StreamoccLowRecall, eval_time: 29m}
+      - alertname: StreamoccLowRecall
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {detector: d, window: 1h, severity: warning}
+            exp_annotations:
+              summary: Only 40% of anomalies are flagged
+              runbook: docs/runbook.md#streamocclowrecall
+    promql_expr_test:
+      - expr: detector_window:streamocc_f1:ratio * 130
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{detector="d", window="1h"}', value: 40}
+
+  - name: "L3: true negatives alone, and then too few labels"
+    interval: 1m
+    input_series:
+      - series: 'streamocc_confusion_window{detector="d", instance="a", window="1h", outcome="tp"}'
+        values: 0x120
+      - series: 'streamocc_confusion_window{detector="d", instance="a", window="1h", outcome="fp"}'
+        values: 0x59 49x60
+      - series: 'streamocc_confusion_window{detector="d", instance="a", window="1h", outcome="fn"}'
+        values: 0x59 49x60
+      - series: 'streamocc_confusion_window{detector="d", instance="a", window="1h", outcome="tn"}'
+        values: 9000x120
+      - series: 'streamocc_confusion_estimate{detector="d", instance="a", window="1h", outcome="tp"}'
+        values: 0x120
+      - series: 'streamocc_confusion_estimate{detector="d", instance="a", window="1h", outcome="fp"}'
+        values: 0x59 49x60
+      - series: 'streamocc_confusion_estimate{detector="d", instance="a", window="1h", outcome="fn"}'
+        values: 0x59 49x60
+      - series: 'streamocc_confusion_estimate{detector="d", instance="a", window="1h", outcome="tn"}'
+        values: 9000x120
+    alert_rule_test:
+      - {alertname: StreamoccLowPrecision, eval_time: 59m}
+      - {alertname: StreamoccLowPrecision, eval_time: 120m}
+      - {alertname: StreamoccLowRecall, eval_time: 59m}
+      - {alertname: StreamoccLowRecall, eval_time: 120m}
+
+  - name: "L5: a recall that is unknown is not low"
+    interval: 1m
+    input_series:
+      - series: 'streamocc_confusion_window{detector="d", instance="a", window="1h", outcome="tp"}'
+        values: 10x60
+      - series: 'streamocc_confusion_window{detector="d", instance="a", window="1h", outcome="fn"}'
+        values: 90x60
+      - series: 'streamocc_confusion_estimate{detector="d", instance="a", window="1h", outcome="tp"}'
+        values: 10x60
+      - series: 'streamocc_confusion_estimate{detector="d", instance="a", window="1h", outcome="fn"}'
+        values: NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN 
+    alert_rule_test:
+      - {alertname: StreamoccLowRecall, eval_time: 35m}
+
+  - name: "O10: the labels stop, unlike those that never came"
+    interval: 1m
+    input_series:
+      - series: 'streamocc_labels_heard_total{detector="d"}'
+        values: 0+10x10 100x130
+      - series: 'streamocc_labels_heard_total{detector="unlabelled"}'
+        values: 0x141
+    alert_rule_test:
+      - {alertname: StreamoccLabelsStalled, eval_time: 128m}
+      - alertname: StreamoccLabelsStalled
+        eval_time: 130m
+        exp_alerts:
+          - exp_labels: {detector: d, severity: warning}
+            exp_annotations:
+              summary: No label has arrived for 2 hours
+              runbook: docs/runbook.md#streamocclabelsstalled
+
+  - name: labels are matched by any worker, or by none
+    interval: 1m
+    input_series:
+      - series: 'streamocc_labels_heard_total{detector="d", instance="a"}'
+        values: 0+100x60
+      - series: 'streamocc_labels_total{detector="d", instance="a", fate="matched"}'
+        values: 0+10x60
+      - series: 'streamocc_labels_total{detector="d", instance="b", fate="early"}'
+        values: 0+10x60
+    alert_rule_test:
+      - {alertname: StreamoccLabelsUnmatched, eval_time: 15m}
+      - alertname: StreamoccLabelsUnmatched
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {detector: d, severity: warning}
+            exp_annotations:
+              summary: 80% of labels match no event
+              runbook: docs/runbook.md#streamocclabelsunmatched
+
+  - name: a worker is down
+    interval: 1m
+    input_series:
+      - series: 'up{job="streamocc", instance="a"}'
+        values: 1x4 0x10
+    alert_rule_test:
+      - {alertname: StreamoccWorkerDown, eval_time: 6m}
+      - alertname: StreamoccWorkerDown
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {job: streamocc, instance: a, severity: critical}
+            exp_annotations:
+              summary: A worker can't be scraped
+              runbook: docs/runbook.md#streamoccworkerdown
+
+  - name: the last worker is gone from discovery
+    interval: 1m
+    input_series:
+      - series: 'up{job="streamocc", instance="a"}'
+        values: 1x4 stale
+    alert_rule_test:
+      - {alertname: StreamoccWorkerDown, eval_time: 6m}
+      - alertname: StreamoccWorkerDown
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: A worker can't be scraped
+              runbook: docs/runbook.md#streamoccworkerdown
+
+  - name: a worker waits
+    interval: 1m
+    input_series:
+      - series: 'streamocc_ready{detector="d", instance="a"}'
+        values: 1x4 0x10
+    alert_rule_test:
+      - {alertname: StreamoccWorkerNotReady, eval_time: 9m}
+      - alertname: StreamoccWorkerNotReady
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {detector: d, instance: a, severity: critical}
+            exp_annotations:
+              summary: a is not scoring
+              runbook: docs/runbook.md#streamoccworkernotready
+
+  - name: lag is judged by the time to catch up
+    interval: 1m
+    input_series:
+      - series: 'streamocc_events_total{detector="d"}'
+        values: 0+6000x30
+      - series: 'streamocc_lag_events{detector="d"}'
+        values: 0x4 20000x4 40000x20
+    alert_rule_test:
+      - {alertname: StreamoccLag, eval_time: 19m}
+      - alertname: StreamoccLag
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {detector: d, severity: warning}
+            exp_annotations:
+              summary: The workers are more than 5 minutes behind
+              runbook: docs/runbook.md#streamocclag
+
+  - name: no refits
+    interval: 1m
+    input_series:
+      - series: 'streamocc_events_total{detector="d"}'
+        values: 0+60000x30
+      - series: 'streamocc_refits_total{detector="d"}'
+        values: 7x30
+    alert_rule_test:
+      - {alertname: StreamoccRefitsStale, eval_time: 16m}
+      - alertname: StreamoccRefitsStale
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {detector: d, severity: warning}
+            exp_annotations:
+              summary: Events flow, but no model has been refitted for an hour
+              runbook: docs/runbook.md#streamoccrefitsstale
+
+  - name: degenerate refits
+    interval: 1m
+    input_series:
+      - series: 'streamocc_degenerate_refits_total{detector="d", cause="collapsed"}'
+        values: 0x4 10+10x30
+      - series: 'streamocc_refits_total{detector="d"}'
+        values: 7x35
+    alert_rule_test:
+      - {alertname: StreamoccRefitsFailing, eval_time: 19m}
+      - alertname: StreamoccRefitsFailing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {detector: d, severity: warning}
+            exp_annotations:
+              summary: Most refits find nothing to learn from
+              runbook: docs/runbook.md#streamoccrefitsfailing
+
+  - name: failing snapshots
+    interval: 1m
+    input_series:
+      - series: 'streamocc_errors_total{detector="d", instance="a", during="snapshot"}'
+        values: 0x19 4+4x20
+    alert_rule_test:
+      - {alertname: StreamoccSnapshotsFailing, eval_time: 24m}
+      - alertname: StreamoccSnapshotsFailing
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {detector: d, instance: a, severity: critical}
+            exp_annotations:
+              summary: a can't save its state
+              runbook: docs/runbook.md#streamoccsnapshotsfailing
+
+  - name: a recovery before the first scrape
+    interval: 1m
+    input_series:
+      - series: 'streamocc_recoveries_total{detector="d", cause="damaged_state"}'
+        values: _x5 1x60
+    alert_rule_test:
+      - {alertname: StreamoccStateRecovered, eval_time: 4m}
+      - {alertname: StreamoccStateRecovered, eval_time: 36m}
+      - alertname: StreamoccStateRecovered
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {detector: d, cause: damaged_state, severity: warning}
+            exp_annotations:
+              summary: "A partition went on without some state or input: damaged_state"
+              runbook: docs/runbook.md#streamoccstaterecovered
