@@ -1,7 +1,7 @@
 """Fetches for several tasks at once, in bounded memory."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import msgspec
 
@@ -9,7 +9,7 @@ from streamocc.config import Settings
 from streamocc.errors import RegistryError, UserError
 from streamocc.feed.framing import fetch_schemas, registry_of
 from streamocc.feed.merge import Cursor, Input, merge
-from streamocc.feed.stream import LabelStream, Stream
+from streamocc.feed.stream import NO_STOP, LabelStream, Stream
 from streamocc.kafka.transport import Cluster, Edge, Messages, Partition, Reader
 
 log = logging.getLogger(__name__)
@@ -20,14 +20,24 @@ _BURST = 1000  # a poll this large may be the start of a backlog, so look at the
 
 
 class Feed:
-    """The caller owns `events`, the reader of the events topic, which may be in a group."""
+    """The caller owns `events`, the reader of the events topic, which may be in a group.
 
-    def __init__(self, cluster: Cluster, events: Reader, settings: Settings) -> None:
+    A partition that `stops` names is read up to that offset and no further.
+    """
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        events: Reader,
+        settings: Settings,
+        stops: Mapping[Partition, int] | None = None,
+    ) -> None:
         registry_of(settings)  # so that a missing extra is an error before the first message
         self._cluster = cluster
         self._events_reader = events
         self._labels_reader = cluster.reader()
         self._settings = settings
+        self._stops = stops or {}
         self.events: dict[int, Stream] = {}
         self.labels: dict[int, LabelStream] = {}
         self.cursors: dict[int, Cursor] = {}
@@ -122,7 +132,8 @@ class Feed:
         self._discover_labels()
         labels = [Partition(self._labels_topic, number) for number in self._label_starts]
         wanted = [*(stream.partition for stream in self.events.values()), *labels]
-        self._ends = self._cluster.offsets(wanted, Edge.COMMITTED_END) if wanted else {}
+        ends = self._cluster.offsets(wanted, Edge.COMMITTED_END) if wanted else {}
+        self._ends = {partition: self._stops.get(partition, end) for partition, end in ends.items()}
         for stream in [*self.events.values(), *self.labels.values()]:
             # An end that kept moving might never be reached, and would hold the others for good.
             if not stream.lagging:
@@ -185,6 +196,8 @@ class Feed:
     def _regulate(self) -> None:
         """Stop fetching what can't be used yet, unless that would leave nothing to wait for."""
         streams = [*self.events.values(), *self.labels.values()]
+        for stream in streams:
+            stream.stop = self._stops.get(stream.partition, NO_STOP)
         room = [not stream.full for stream in streams]
         stuck = not any(free and stream.lagging for stream, free in zip(streams, room, strict=True))
         for stream, free in zip(streams, room, strict=True):

@@ -11,6 +11,8 @@ from streamocc.formats.decoding import decode_labels
 from streamocc.kafka.transport import Messages, Partition, Reader
 from streamocc.records import Rejection
 
+NO_STOP = 2**63 - 1
+
 _MAX_RECORDS = 20_000
 _MAX_BYTES = 4 * 1024 * 1024
 _CLOCK_SKEW = 300_000
@@ -24,6 +26,7 @@ class Stream:
         self.partition = partition
         self.first = self.fetched = offset
         self.end = end
+        self.stop = NO_STOP  # no record at or past this offset is ever taken
         self.messages = Messages.none()
         self.reading = False
         self._reader = reader
@@ -37,6 +40,7 @@ class Stream:
         return len(self.messages) >= _MAX_RECORDS or self.messages.size >= _MAX_BYTES
 
     def set_reading(self, reading: bool) -> None:
+        reading &= self.fetched < self.stop
         if reading and not self.reading:
             self._reader.read_from(self.partition, self.fetched)
         elif self.reading and not reading:
@@ -48,10 +52,10 @@ class Stream:
 
         `now` is the wall clock, and `latest` is the latest record time that a task has met.
         """
-        if messages:
+        if messages and (messages := messages[: np.searchsorted(messages.offsets, self.stop)]):
             self._extend(replace(messages, times=_plausible(messages.times, now, latest)))
         if self.reading and (messages or self.lagging):
-            self.fetched = self._reader.position(self.partition)
+            self.fetched = min(self._reader.position(self.partition), self.stop)
 
     def decline(self) -> None:
         """Instead of `receive`: what the last poll returned is to be fetched again later."""

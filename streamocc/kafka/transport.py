@@ -166,7 +166,8 @@ class Cluster(ABC):
         """0 if there is no such topic."""
 
     @abstractmethod
-    def offsets(self, partitions: Collection[Partition], edge: Edge) -> dict[Partition, int]: ...
+    def offsets(self, partitions: Collection[Partition], edge: Edge | int) -> dict[Partition, int]:
+        """For a time in milliseconds: the first record at or after it, or -1 if there is none."""
 
     @abstractmethod
     def create_topic(self, topic: str, partitions: int, config: Mapping[str, str]) -> None:

@@ -110,6 +110,13 @@ def test_an_offset_that_is_gone_is_never_skipped_in_silence(deployment, cluster,
         read_until(reader, first, 3)
 
 
+def test_a_time_leads_to_the_first_record_at_or_after_it(deployment, cluster, first):
+    now = int(time.time() * 1000)
+    deployment.produce(deployment.events, [b"a", b"b"], times=[now - 50, now - 10])
+    found = [cluster.offsets([first], now - ago)[first] for ago in (60, 50, 49, 9)]
+    assert found == [0, 0, 1, -1]
+
+
 def test_only_committed_transactions_are_read(deployment, cluster, first, opened):
     member = join(opened(cluster.member(first.topic)), 2)
     crashed = opened(cluster.writer(deployment.name))

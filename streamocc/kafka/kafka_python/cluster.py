@@ -36,8 +36,9 @@ class KafkaPythonCluster(Cluster):
 
         return bounded(f"describe topic {topic}", count)
 
-    def offsets(self, partitions: Collection[Partition], edge: Edge) -> dict[Partition, int]:
+    def offsets(self, partitions: Collection[Partition], edge: Edge | int) -> dict[Partition, int]:
         spec = OffsetSpec.EARLIEST if edge is Edge.START else OffsetSpec.LATEST
+        spec = spec if isinstance(edge, Edge) else edge
         level = IsolationLevel(int(edge is Edge.COMMITTED_END))
         wanted = {TopicPartition(*partition): spec for partition in partitions}
         found = bounded("list offsets", lambda: self._admin.list_partition_offsets(wanted, level))

@@ -45,8 +45,9 @@ class LibrdkafkaCluster(Cluster):
                 raise KafkaException(found.error)
         return len(found.partitions)
 
-    def offsets(self, partitions: Collection[Partition], edge: Edge) -> dict[Partition, int]:
+    def offsets(self, partitions: Collection[Partition], edge: Edge | int) -> dict[Partition, int]:
         spec = OffsetSpec.earliest() if edge is Edge.START else OffsetSpec.latest()
+        spec = spec if isinstance(edge, Edge) else OffsetSpec.for_timestamp(edge)
         with translated("list offsets"):
             answers = self._admin.list_offsets(
                 {TopicPartition(*partition): spec for partition in partitions},
