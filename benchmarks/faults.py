@@ -29,7 +29,7 @@ def publish(deployment, events, labels):
         spread = [row % PARTITIONS for row in range(len(some))]
         deployment.produce(deployment.events, some, partitions=spread)
         deployment.produce(deployment.labels, labels[wave::WAVES])
-        time.sleep(0.05)
+        time.sleep(0.02)
 
 
 def inflict(deployment, broker, faults, events_each):
@@ -42,7 +42,7 @@ def inflict(deployment, broker, faults, events_each):
             wait_for(lambda n=victim: workers[n].ready() and workers[n].metric("partitions"))
             events, truth = synthetic(events_each, seed=number, features=10)
             published = publisher.submit(publish, deployment, events, labels)
-            time.sleep(chance.uniform(0.2, 0.9))
+            time.sleep(chance.uniform(0.05, 0.4))
             if fault == "kill":
                 workers[victim].kill()
                 workers[victim] = deployment.start(*SETTINGS)

@@ -7,6 +7,7 @@ import time
 import urllib.error
 import urllib.request
 from collections import Counter
+from functools import cached_property
 
 import yaml
 from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
@@ -131,14 +132,17 @@ class Deployment:
         found = self.admin.list_topics(timeout=60).topics.get(topic)
         return sum(each.leader >= 0 for each in found.partitions.values()) if found else 0
 
-    def produce(self, topic, values, *, keys=None, times=None, partitions=None):
+    @cached_property
+    def _producer(self):
         failures = []
-        producer = Producer(
-            self.connection
-            | {"enable.idempotence": True, "message.max.bytes": 20_000_000}
-            | {"queue.buffering.max.messages": 0, "delivery.report.only.error": True}
-            | {"on_delivery": lambda error, _: failures.append(error)}
-        )
+        config = {"enable.idempotence": True, "message.max.bytes": 20_000_000}
+        config |= {"queue.buffering.max.messages": 0, "delivery.report.only.error": True}
+        config |= {"on_delivery": lambda error, _: failures.append(error)}
+        return Producer(self.connection | config), failures
+
+    def produce(self, topic, values, *, keys=None, times=None, partitions=None):
+        producer, failures = self._producer
+        producer.list_topics(topic, timeout=120)  # it may have gained partitions
         for row, value in enumerate(values):
             key = keys[row] if keys else None
             partition = partitions[row] if partitions else 0

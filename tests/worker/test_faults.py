@@ -32,6 +32,37 @@ main()
 """
 
 
+# The real command, which dies at the worst moment: some records are stored, and the rest are not.
+DYING = """
+import os, signal, sys
+from streamocc.cli.main import main
+from streamocc.kafka import transport
+from streamocc.worker import session
+
+transport.POLL_RECORDS = 400
+transport.TRANSACTION_TIMEOUT_MS = 4000
+flushes, commit = int(sys.argv.pop(1)), session.commit
+
+class Fatal:
+    def __init__(self, writer):
+        self.send, self.begin, self.writer = writer.send, writer.begin, writer
+
+    def flush(self):
+        global flushes
+        self.writer.flush()
+        flushes -= 1
+        if not flushes:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+def commit_or_die(outboxes, offsets, member, writer, **how):
+    doomed = any(records.values for outbox in outboxes for records in outbox.outputs)
+    commit(outboxes, offsets, member, Fatal(writer) if doomed else writer, **how)
+
+session.commit = commit_or_die
+main()
+"""
+
+
 def dawdling(pauses, method="process"):
     return "-c", DAWDLING.format(method=method), pauses
 
@@ -88,6 +119,28 @@ def test_o2_kills_rebalances_and_a_freeze_change_no_result(deployment, guarantee
     if guarantee == "exactly_once":
         assert len(results) == len(events)
         assert workers[1].metric("recoveries_total") == 0
+
+
+@pytest.mark.parametrize(
+    ("guarantee", "stages", "repeats"),
+    [("exactly_once", [1], False), ("at_least_once", [1, 2], True)],
+)
+def test_a_crash_inside_a_commit_counts_nothing_twice(deployment, guarantee, stages, repeats):
+    events, truth = synthetic(2000)
+    load(deployment, events, truth, delay=100)
+    settings = (f"kafka.guarantee={guarantee}",)
+    for stage in stages:
+        dying = deployment.start(*settings, launcher=("-c", DYING, str(stage)))
+        assert dying.process.wait(120) == -signal.SIGKILL
+    worker = deployment.start(*settings)
+    wait_for(lambda: worker.metric("confusion_window") >= len(events) - 256)
+
+    results = deployment.read_results()
+    assert list(by_id(results)) == list(truth)
+    assert (len(results) > len(events)) == repeats
+    assert len(deployment.records(deployment.results, "read_uncommitted")) > len(events)
+    assert worker.matrix() == recount(by_id(results).values(), truth)
+    assert worker.metric("recoveries_total") == 0
 
 
 def test_rolling_counts_follow_their_partitions_and_a_restore_is_no_burst(deployment):
