@@ -16,6 +16,11 @@ Ints = np.ndarray[Any, np.dtype[np.int64]]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+def compiled_lean(function: Function) -> Function:
+    """For kernels that allocate nothing: they skip counting references to the arrays they pass."""
+    return cast(Function, numba.njit(cache=True, nogil=True, _nrt=False)(function))
+
+
 def compiled(function: Function) -> Function:
     """Compile with numba. Never with fastmath: a row must round alike in any batch."""
     return cast(Function, numba.njit(cache=True, nogil=True)(function))

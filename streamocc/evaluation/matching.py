@@ -1,11 +1,11 @@
-"""The compiled loop of the join: it takes events and labels one by one, in their merged order."""
+"""The compiled_lean loop of the join: it takes events and labels one by one, in their merged order."""
 
 from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
-from streamocc.arrays import Array, Ints, compiled
+from streamocc.arrays import Array, Ints, compiled_lean
 from streamocc.evaluation.ring import ROW, Ring, append, find, find_earlier, set_mark, size
 
 _EARLY_LIFETIME = 3_600_000
@@ -61,7 +61,7 @@ def to_marks(arrivals: Ints, anomalous: Array) -> Ints:
     return marks
 
 
-@compiled
+@compiled_lean
 def interleave(
     tables: Tables,
     rules: Rules,
@@ -94,7 +94,7 @@ def interleave(
     return True
 
 
-@compiled
+@compiled_lean
 def _settle(ring: Ring, which: int, now: int, rules: Rules, ledger: Ledger) -> None:
     """Events that have reached the horizon with no label are taken to be normal."""
     for number in range(max(rules.unsettled[which], ring.span[0]), ring.span[1]):
@@ -107,7 +107,7 @@ def _settle(ring: Ring, which: int, now: int, rules: Rules, ledger: Ledger) -> N
         rules.unsettled[which] = number + 1
 
 
-@compiled
+@compiled_lean
 def _make_room(tables: Tables, ledger: Ledger) -> None:
     recent, kept, _ = tables
     if size(recent) < len(recent.rows):
@@ -123,7 +123,7 @@ def _make_room(tables: Tables, ledger: Ledger) -> None:
         ledger.fates[Fate.EVICTED.value] += 1
 
 
-@compiled
+@compiled_lean
 def _claim(tables: Tables, number: int, ledger: Ledger) -> None:
     """A new event takes the labels that came ahead of it. The newest of them counts."""
     recent, _, early = tables
@@ -145,7 +145,7 @@ def _claim(tables: Tables, number: int, ledger: Ledger) -> None:
         waiting = find_earlier(early, waiting)
 
 
-@compiled
+@compiled_lean
 def _hear(tables: Tables, label: np.void, mark: int, horizon: int, ledger: Ledger) -> None:
     for ring in (tables.recent, tables.kept):
         number = find(ring, label["id"])
@@ -159,7 +159,7 @@ def _hear(tables: Tables, label: np.void, mark: int, horizon: int, ledger: Ledge
     append(tables.early, label, mark)
 
 
-@compiled
+@compiled_lean
 def _judge(ring: Ring, number: int, mark: int, fate: Fate, ledger: Ledger) -> None:
     slot = number % len(ring.rows)
     event, previous = ring.rows[slot], ring.marks[slot]

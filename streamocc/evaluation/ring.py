@@ -5,7 +5,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from streamocc.arrays import Array, Bools, Ints, compiled
+from streamocc.arrays import Array, Bools, Ints, compiled_lean
 from streamocc.errors import DamagedStateError
 from streamocc.packing import Changes, Parts, pack, part
 
@@ -43,12 +43,12 @@ def new_ring(capacity: int) -> Ring:
     )
 
 
-@compiled
+@compiled_lean
 def size(ring: Ring) -> int:
     return int(ring.span[1] - ring.span[0])
 
 
-@compiled
+@compiled_lean
 def append(ring: Ring, row: np.void, mark: int) -> int:
     """Returns the row's number. In a full ring it takes the oldest row's place."""
     number = int(ring.span[1])
@@ -62,20 +62,20 @@ def append(ring: Ring, row: np.void, mark: int) -> int:
     return number
 
 
-@compiled
+@compiled_lean
 def find(ring: Ring, id_hash: np.uint64) -> int:
     """The number of the newest row with this id, or −1."""
     return _search(ring, id_hash, ring.heads[id_hash % np.uint64(len(ring.heads))] - 1)
 
 
-@compiled
+@compiled_lean
 def find_earlier(ring: Ring, number: int) -> int:
     """The number of the newest row before this one that has the same id, or −1."""
     slot = number % len(ring.rows)
     return _search(ring, ring.rows[slot]["id"], ring.links[slot] - 1)
 
 
-@compiled
+@compiled_lean
 def _search(ring: Ring, id_hash: np.uint64, number: int) -> int:
     while number >= ring.span[0]:
         slot = number % len(ring.rows)
@@ -85,13 +85,13 @@ def _search(ring: Ring, id_hash: np.uint64, number: int) -> int:
     return -1
 
 
-@compiled
+@compiled_lean
 def set_mark(ring: Ring, number: int, mark: int) -> None:
     ring.marks[number % len(ring.rows)] = mark
     ring.touched[number // PAGE % len(ring.touched)] = True
 
 
-@compiled
+@compiled_lean
 def _extend(ring: Ring, rows: Array, marks: Ints) -> None:
     for position in range(len(rows)):
         append(ring, rows[position], marks[position])
