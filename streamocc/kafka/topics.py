@@ -36,10 +36,7 @@ def prepare_topics(cluster: Cluster, settings: Settings) -> Layout:
         raise BrokerError(f"there is no topic {topics.events} yet (topics.events)")
     wanted = {topics.results: events, topics.dead_letter: 1, state: events}
     for topic, partitions in wanted.items():
-        if not cluster.partition_count(topic):
-            cluster.create_topic(topic, partitions, _STATE_CONFIG if topic == state else {})
-            _await_partitions(cluster, topic, 1)
-            log.info("created topic %s", topic)
+        ensure_topic(cluster, topic, partitions, _STATE_CONFIG if topic == state else {})
         if problem := topic_problem(cluster.topic_config(topic), topic, state=topic == state):
             raise UserError(problem)
     if cluster.partition_count(state) < events:
@@ -47,6 +44,13 @@ def prepare_topics(cluster: Cluster, settings: Settings) -> Layout:
         _await_partitions(cluster, state, events)
         log.info("topic %s now has %d partitions, like %s", state, events, topics.events)
     return Layout(events, cluster.partition_count(topics.results))
+
+
+def ensure_topic(cluster: Cluster, topic: str, partitions: int, config: dict[str, str]) -> None:
+    if not cluster.partition_count(topic):
+        cluster.create_topic(topic, partitions, config)
+        _await_partitions(cluster, topic, 1)
+        log.info("created topic %s", topic)
 
 
 def topic_problem(config: dict[str, str] | None, topic: str, *, state: bool) -> str | None:

@@ -170,7 +170,9 @@ class Cluster(ABC):
         """For a time in milliseconds: the first record at or after it, or -1 if there is none."""
 
     @abstractmethod
-    def create_topic(self, topic: str, partitions: int, config: Mapping[str, str]) -> None:
+    def create_topic(
+        self, topic: str, partitions: int, config: Mapping[str, str], *, dry_run: bool = False
+    ) -> None:
         """With the broker's default replication. It is no error if the topic exists."""
 
     @abstractmethod
@@ -180,6 +182,14 @@ class Cluster(ABC):
     @abstractmethod
     def topic_config(self, topic: str) -> dict[str, str] | None:
         """None without the permission to see it. Empty on a broker that has no admin API."""
+
+    @abstractmethod
+    def operations(self, topic: str) -> set[str] | None:
+        """What the ACLs allow on an existing topic, such as WRITE. None if it isn't told."""
+
+    @abstractmethod
+    def group_offsets(self, partitions: Collection[Partition]) -> dict[Partition, int]:
+        """The offsets that the group has committed, asked for without joining it."""
 
     @abstractmethod
     def reader(self) -> Reader: ...

@@ -180,6 +180,15 @@ def test_topics_are_created_only_when_asked(deployment, cluster):
     assert cluster.topic_config(topic)["cleanup.policy"] == "compact"
 
 
+def test_a_config_can_be_tried_without_a_trace(deployment, cluster, first, opened):
+    cluster.create_topic(deployment.results, 1, {}, dry_run=True)
+    assert {"READ", "WRITE"} <= cluster.operations(deployment.events)
+    assert cluster.group_offsets([first]) == {}
+    join(opened(cluster.member(deployment.events)), 2).commit({first: 7})
+    assert cluster.group_offsets([first, Partition(first.topic, 1)]) == {first: 7}
+    assert cluster.partition_count(deployment.results) == 0
+
+
 def test_a_record_that_the_broker_refuses_is_an_error(deployment, cluster, opened):
     deployment.create(deployment.results, max_message_bytes=1000)
     writer = opened(cluster.writer())

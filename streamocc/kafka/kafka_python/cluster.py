@@ -1,5 +1,6 @@
 """Topics and offsets, through the admin client."""
 
+import time
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 
@@ -11,8 +12,13 @@ from streamocc.errors import BrokerError, UserError
 from streamocc.kafka.kafka_python.client import bounded, open_client
 from streamocc.kafka.kafka_python.reader import KafkaPythonMember, KafkaPythonReader
 from streamocc.kafka.kafka_python.writer import KafkaPythonWriter
-from streamocc.kafka.transport import Cluster, Edge, Member, Partition, Reader, Writer
+from streamocc.kafka.transport import TIMEOUT, Cluster, Edge, Member, Partition, Reader, Writer
 
+_NO_COORDINATOR = (
+    errors.CoordinatorNotAvailableError,
+    errors.CoordinatorLoadInProgressError,
+    errors.NotCoordinatorError,
+)
 _REFUSALS = (
     errors.InvalidReplicationFactorError,
     errors.InvalidConfigurationError,
@@ -44,11 +50,14 @@ class KafkaPythonCluster(Cluster):
         found = bounded("list offsets", lambda: self._admin.list_partition_offsets(wanted, level))
         return {Partition(*partition): answer.offset for partition, answer in found.items()}
 
-    def create_topic(self, topic: str, partitions: int, config: Mapping[str, str]) -> None:
+    def create_topic(
+        self, topic: str, partitions: int, config: Mapping[str, str], *, dry_run: bool = False
+    ) -> None:
         def create() -> None:
             try:
                 self._admin.create_topics(
-                    {topic: {"num_partitions": partitions, "configs": config}}
+                    {topic: {"num_partitions": partitions, "configs": config}},
+                    validate_only=dry_run,
                 )
             except errors.TopicAlreadyExistsError:
                 pass
@@ -78,6 +87,25 @@ class KafkaPythonCluster(Cluster):
             return {name: entry["value"] for name, entry in entries.items()} or None
 
         return bounded(f"describe topic {topic}", describe)
+
+    def operations(self, topic: str) -> set[str] | None:
+        (found,) = bounded(f"describe topic {topic}", lambda: self._admin.describe_topics([topic]))
+        return set(found.get("authorized_operations") or ()) or None
+
+    def group_offsets(self, partitions: Collection[Partition]) -> dict[Partition, int]:
+        group = self._settings.group_id
+        wanted = {group: [TopicPartition(*partition) for partition in partitions]}
+        deadline = time.monotonic() + TIMEOUT
+
+        def fetch() -> dict[Partition, int]:
+            while time.monotonic() < deadline:  # a new cluster has no coordinator for a moment
+                with suppress(*_NO_COORDINATOR):
+                    found = self._admin.list_group_offsets(wanted)[group]
+                    return {Partition(*p): at.offset for p, at in found.items() if at.offset >= 0}
+                time.sleep(0.2)
+            raise errors.CoordinatorNotAvailableError
+
+        return bounded(f"use group {group}", fetch)
 
     def reader(self) -> Reader:
         return KafkaPythonReader(self._settings)

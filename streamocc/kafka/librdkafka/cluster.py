@@ -3,7 +3,14 @@
 from collections import deque
 from collections.abc import Collection, Mapping
 
-from confluent_kafka import IsolationLevel, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import (
+    ConsumerGroupTopicPartitions,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    TopicCollection,
+    TopicPartition,
+)
 from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, ResourceType
 from confluent_kafka.cimpl import NewPartitions, NewTopic
 
@@ -56,11 +63,16 @@ class LibrdkafkaCluster(Cluster):
             )
             return {Partition(p.topic, p.partition): a.result().offset for p, a in answers.items()}
 
-    def create_topic(self, topic: str, partitions: int, config: Mapping[str, str]) -> None:
+    def create_topic(
+        self, topic: str, partitions: int, config: Mapping[str, str], *, dry_run: bool = False
+    ) -> None:
         new = NewTopic(topic, partitions, config=dict(config))
         with translated(f"create topic {topic}"):
             try:
-                self._admin.create_topics([new], request_timeout=TIMEOUT)[topic].result()
+                answers = self._admin.create_topics(
+                    [new], request_timeout=TIMEOUT, validate_only=dry_run
+                )
+                answers[topic].result()
             except KafkaException as exception:
                 error = exception.args[0]
                 if error.code() in _REFUSALS:
@@ -91,6 +103,24 @@ class LibrdkafkaCluster(Cluster):
                 if exception.args[0].code() in _WONT_TELL:
                     return None
                 raise
+
+    def operations(self, topic: str) -> set[str] | None:
+        with translated(f"describe topic {topic}"):
+            answers = self._admin.describe_topics(
+                TopicCollection([topic]),
+                include_authorized_operations=True,
+                request_timeout=TIMEOUT,
+            )
+            allowed = answers[topic].result().authorized_operations
+        return {operation.name for operation in allowed or ()} or None
+
+    def group_offsets(self, partitions: Collection[Partition]) -> dict[Partition, int]:
+        group = self._settings.group_id
+        wanted = ConsumerGroupTopicPartitions(group, [TopicPartition(*p) for p in partitions])
+        with translated(f"use group {group}"):
+            answers = self._admin.list_consumer_group_offsets([wanted], request_timeout=TIMEOUT)
+            found = answers[group].result().topic_partitions
+        return {Partition(p.topic, p.partition): p.offset for p in found if p.offset >= 0}
 
     def reader(self) -> Reader:
         return LibrdkafkaReader(self._settings)
