@@ -1,10 +1,13 @@
 """Array types, and the small array tools that every layer shares."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 Array = np.ndarray[Any, np.dtype[Any]]
 Bools = np.ndarray[Any, np.dtype[np.bool_]]
@@ -23,7 +26,15 @@ def compiled_lean(function: Function) -> Function:
 
 def compiled(function: Function) -> Function:
     """Compile with numba. Never with fastmath: a row must round alike in any batch."""
-    return cast(Function, numba.njit(cache=True, nogil=True)(function))
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def one_thread() -> AbstractContextManager[object]:
+    """BLAS rounds by its number of threads, and our matrices are too small to gain from more."""
+    return cast(AbstractContextManager[object], _thread_pools().limit(limits=1))
+
+
+_thread_pools = cache(ThreadpoolController)
 
 
 def scramble(numbers: Ints | Hashes) -> Hashes:
@@ -32,3 +43,15 @@ def scramble(numbers: Ints | Hashes) -> Hashes:
     mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return cast(Hashes, mixed ^ (mixed >> np.uint64(31)))
+
+
+def quantile(values: Floats, share: float) -> Floats:
+    """Along the last axis, ignoring NaN: the value of that rank, or NaN if there is none."""
+    ordered = np.sort(values, axis=-1)
+    return pick(ordered, (share * (~np.isnan(ordered)).sum(axis=-1)).astype(np.int64))
+
+
+def pick(values: Floats, places: Ints) -> Floats:
+    """One value from each line along the last axis."""
+    lines = values.reshape(places.size, values.shape[-1])
+    return lines[np.arange(len(lines)), places.ravel()].reshape(places.shape)

@@ -10,6 +10,7 @@ import numpy as np
 from streamocc.arrays import Array, Bools, Bytes, Floats, Hashes, Ints, compiled, scramble
 
 NO_TIME = -(2**63)
+WORD = np.dtype("S64")
 
 Selection = slice | Bools | Ints
 
@@ -85,20 +86,33 @@ class Events(msgspec.Struct, frozen=True):
     ids: Texts
     times: Ints  # the events' own times, in milliseconds, or NO_TIME
     fields: tuple[str, ...]
-    values: Floats  # events × fields; NaN unless the cell is a number
+    values: Floats  # events × fields; a number, a text's place in `words`, or NaN
     cells: Bytes  # events × fields, each a Cell
+    words: Array  # each a WORD, in UTF-8
+    keys: Texts | None = None
 
     @classmethod
     def none(cls) -> Self:
         ints, table = np.empty(0, np.int64), np.empty((0, 0))
-        return cls(ints, ints, Texts.of([]), ints, (), table, table.astype(np.uint8))
+        return cls(
+            ints, ints, Texts.of([]), ints, (), table, table.astype(np.uint8), np.empty(0, WORD)
+        )
 
     def __len__(self) -> int:
         return len(self.offsets)
 
     def compact(self) -> "Events":
         """A copy that shares no buffer with other events, fit to be saved."""
-        return msgspec.structs.replace(self, ids=self.ids.compact())
+        values, words = self.values, self.words
+        if len(words):
+            values, texts = values.copy(), self.cells == Cell.TEXT
+            used, values[texts] = np.unique(values[texts].astype(np.int64), return_inverse=True)
+            words = words[used]
+        ids, keys = self.ids.compact(), self.keys.compact() if self.keys else None
+        return msgspec.structs.replace(self, ids=ids, values=values, words=words, keys=keys)
+
+    def key_hashes(self) -> Hashes:
+        return self.keys.hashes() if self.keys else np.zeros(len(self), np.uint64)
 
     def __getitem__(self, rows: Selection) -> "Events":
         return Events(
@@ -109,6 +123,8 @@ class Events(msgspec.Struct, frozen=True):
             self.fields,
             self.values[rows],
             self.cells[rows],
+            self.words,
+            self.keys[rows] if self.keys else None,
         )
 
 
@@ -142,8 +158,8 @@ class Explanations(msgspec.Struct, frozen=True):
     """The leading features of some events: each array is events × places, best first."""
 
     features: Array
-    values: Floats
-    expected: Floats
+    values: Array  # numbers, or the texts of categories
+    expected: Array
     shares: Floats
 
 
@@ -165,6 +181,24 @@ class Results(msgspec.Struct, frozen=True):
     flagged: Bools
     incidents: Hashes  # one for each flagged event
     explanations: Explanations  # one for each flagged event
+
+    @classmethod
+    def joined(cls, events: Events, parts: Sequence[Self]) -> Self:
+        """`parts` cover `events` in order, and name the same models."""
+        if len(parts) == 1:
+            return parts[0]
+        _, scores, models, *others, causes = zip(*map(msgspec.structs.astuple, parts), strict=True)
+        thresholds, flagged, incidents = map(np.concatenate, others)
+        columns = zip(*map(msgspec.structs.astuple, causes), strict=True)
+        return cls(
+            events,
+            np.concatenate(scores),
+            {name: np.concatenate([each[name] for each in models]) for name in models[0]},
+            thresholds,
+            flagged,
+            incidents,
+            Explanations(*map(np.concatenate, columns)),
+        )
 
 
 @compiled

@@ -30,9 +30,9 @@ RECOVERIES = Counted(
     "cause",
     ("damaged_state", "missing_state", "newer_state", "changed_settings", "offsets_gone"),
 )
-COUNTERS = (EVENTS, ANOMALIES, RECOVERIES, FATES, OUTCOMES, counters.VALUES, counters.REFITS)
+COUNTERS = (EVENTS, ANOMALIES, RECOVERIES, FATES, OUTCOMES, *counters.ALL)
 
-_NO_FEATURES = "the event holds no number in any feature"
+_NO_FEATURES = "the event holds no value in any feature"
 
 
 class Step(msgspec.Struct, frozen=True):
@@ -74,6 +74,9 @@ class Task:
             self._evaluate(step)
             outputs.append(Output(step, results, rejections))
         return outputs
+
+    def gauges(self) -> dict[str, float]:
+        return self.detector.gauges()
 
     def snapshot(self) -> Changes:
         """The state. The caller must keep it: the next snapshot leaves out what hasn't changed."""

@@ -54,9 +54,9 @@ class Driver:
             for line in encode_results(output.results, output.step.decisions.audited)
         ]
 
-    def feed(self, rows):
-        """A matrix in, with features x0, x1 and so on; scores and flags out."""
-        columns = {f"x{n}": column for n, column in enumerate(np.asarray(rows, float).T)}
+    def feed(self, rows, **others):
+        """A matrix of features x0, x1..., and any other columns, in; scores and flags out."""
+        columns = {f"x{n}": column for n, column in enumerate(np.asarray(rows, float).T)} | others
         events, _ = to_events(columns, *self._advance(len(rows)), "", self.settings.input)
         results = [output.results for output in self._process(events, Labels.none())]
         return (

@@ -1,41 +1,79 @@
 """Settings for reading events and scoring them."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from streamocc.config.section import Listed, Name, Section
+from streamocc.config.section import Duration, Listed, Name, Section
 
 MAX_FIELDS = 4096
 
-ModelName = Literal["ocsvm", "svdd"]
+ModelName = Literal["ocsvm", "svdd", "deep_svdd"]
+Kind = Literal["auto", "number", "category", "counter", "ignore"]
+
+_Auto = BeforeValidator(lambda value: None if value == "auto" else value)
+
+
+def _dotted(tree: Any) -> Any:
+    """`--set` nests a dotted field name, so `{a: {b: {kind: ...}}}` means the field `a.b`."""
+    if not isinstance(tree, dict):
+        return tree
+    flat: dict[str, Any] = {}
+    for name, below in tree.items():
+        if isinstance(below, dict) and any(isinstance(each, dict) for each in below.values()):
+            flat |= {f"{name}.{rest}": value for rest, value in _dotted(below).items()}
+        else:
+            flat[name] = below
+    return flat
+
+
+class FieldSettings(Section):
+    kind: Kind = "auto"
+    direction: Literal["both", "up", "down"] = "both"
+    min_deviation: Annotated[float, Field(ge=0)] = 0.0
 
 
 class InputSettings(Section):
     id: Name = "id"
     timestamp: Name = "ts"
-    key: None = None
+    key: Name | None = None
     label: Name = "label"
     features: Annotated[
         Annotated[tuple[Name, ...], Listed, Field(min_length=1, max_length=MAX_FIELDS)] | None,
-        BeforeValidator(lambda value: None if value == "auto" else value),
+        _Auto,
     ] = None
+    fields: Annotated[dict[Name, FieldSettings], BeforeValidator(_dotted)] = Field(default={})
     max_message_bytes: Annotated[int, Field(gt=0)] = 4 * 1024 * 1024
 
     @property
     def roles(self) -> tuple[str, ...]:
         """The fields that are never features."""
-        return self.id, self.timestamp, self.label
+        return self.id, self.timestamp, self.label, *([self.key] if self.key else [])
+
+    def field(self, name: str) -> FieldSettings:
+        return self.fields.get(name, _PLAIN_FIELD)
 
     @model_validator(mode="after")
     def _check_roles(self) -> Self:
-        if self.label in (self.features or ()):
-            raise ValueError(f"{self.label!r} is the label, so it can't be a feature")
+        if self.label in (self.key, *(self.features or ())):
+            raise ValueError(f"{self.label!r} is the label, so it can't be a feature or the key")
+        if self.features and (unlisted := sorted(set(self.fields) - set(self.features))):
+            raise ValueError(f"{unlisted[0]!r} is in input.fields but not in input.features")
         return self
+
+
+_PLAIN_FIELD = FieldSettings()
 
 
 class DetectorSettings(Section):
     nu: Annotated[float, Field(gt=0, le=1)] = 0.5
+    kernel: Literal["rbf", "laplacian", "polynomial", "linear"] = "rbf"
+    deep_objective: Literal["one_class", "soft_boundary"] = "one_class"
+    recent_past: Annotated[bool | None, _Auto] = None
+    cycle: Literal["auto", "none", "day", "week"] = "auto"
+    baseline_events: Annotated[int, Field(ge=64)] = 3000
+    baseline_time: Duration = 600_000
+    max_keys: Annotated[int, Field(ge=1, le=1_000_000)] = 10_000
 
 
 class ThresholdSettings(Section):

@@ -8,4 +8,15 @@ VALUES = Counted(
     "reason",
     ("missing", "invalid", "unknown_field"),
 )
-REFITS = Counted("refits", "Refits of the models on the window.")
+REFITS = Counted("refits", "Refits of the partition's models or of one key's.")
+DEGENERATE_REFITS = Counted(
+    "degenerate_refits",
+    "Refits on identical rows (handled), or of a Deep SVDD that collapsed (refused).",
+    "cause",
+    ("identical_rows", "collapsed"),
+)
+INCIDENTS = Counted("incidents", "Runs of flags that began.")
+EVICTIONS = Counted("key_evictions", "Keys whose model was dropped to make room for a new key.")
+BASELINE_CHANGES = Counted("baseline_changes", "Lasting changes that became the new normal.")
+
+ALL = (VALUES, REFITS, DEGENERATE_REFITS, INCIDENTS, EVICTIONS, BASELINE_CHANGES)

@@ -1,79 +1,83 @@
-"""The models as fitted on one window, with their scores put on a common scale."""
+"""The models that all keys of a partition share. They see each key's whitened features."""
 
-from collections.abc import Sequence
+import math
 from typing import Self
 
 import msgspec
 import numpy as np
 
-from streamocc.arrays import Floats
-from streamocc.detection.scaling import Scaler
-from streamocc.models.kernels import Rbf
+from streamocc.activity import Activity
+from streamocc.arrays import Floats, quantile
+from streamocc.config import Settings
+from streamocc.detection.counters import DEGENERATE_REFITS
+from streamocc.detection.spheres import MIN_DISTANCE, TOLERANCE, spaced
+from streamocc.models.deep_svdd import CollapseError, DeepSvdd
+from streamocc.models.kernels import Kernel, typical_distance
 from streamocc.models.ocsvm import OnlineSvm
 from streamocc.models.svdd import Svdd
 
-_SCALING_ROWS = 1024
-_FITTING_ROWS = 384
-_LANDMARKS = 128
-_TRIMMED = 0.1
-_MIN_SPREAD = 1e-3
+TRIMMED = 0.1
+
+_SHARPNESS = 0.3
+_SEED_ROWS = 128
+_LANDMARKS = 64
+_MIN_SPREAD, _MIN_MEMBER_SPREAD = 0.25, 0.7
+
+
+def least_spread(model: str, width: int) -> float:
+    """Tied scores have no spread of their own, so they get about what noisy features would give."""
+    return _MIN_SPREAD / math.sqrt(width) if model == "svdd" else _MIN_MEMBER_SPREAD
+
+
+def calibrate(scores: Floats, least: Floats | float) -> tuple[Floats, Floats]:
+    """The median and spread, along the last axis, that put the 85th percentile at 1."""
+    median = quantile(scores, 0.5)
+    return median, np.maximum(quantile(scores, 0.85) - median, least)
 
 
 class Member(msgspec.Struct, frozen=True):
-    """A model whose score is 0 for the window's median row and 1 at its 85th percentile."""
+    """A model whose scores keep their scale from one refit to the next."""
 
-    model: Svdd | OnlineSvm
-    median: float
-    spread: float
-
-    @classmethod
-    def calibrated(cls, model: Svdd | OnlineSvm, scores: Floats) -> Self:
-        median, high = np.quantile(scores, [0.5, 0.85]).tolist()
-        return cls(model, median, max(high - median, _MIN_SPREAD))
-
-    def rescale(self, scores: Floats) -> Floats:
-        return (scores - self.median) / self.spread
-
-
-class Ensemble(msgspec.Struct, frozen=True):
-    scaler: Scaler
-    members: dict[str, Member]
-    window_scores: Floats
+    model: OnlineSvm | DeepSvdd | None  # without one, the distance from the origin serves
+    median: float = 0.0
+    spread: float = 1.0
 
     @classmethod
-    def fit(cls, window: Floats, names: Sequence[str], nu: float) -> Self:
-        """Fit, drop the worst rows, and fit again, so that anomalies don't shape the models."""
-        sample = window[:_SCALING_ROWS]
-        rough = Scaler.fit(sample)
-        rows = rough(sample)
-        order = np.argsort(_sphere(rows, nu).score(rows), kind="stable")
-        kept = sample[np.sort(order[: round(len(order) * (1 - _TRIMMED))])]
+    def calibrated(cls, model: OnlineSvm | DeepSvdd | None, rows: Floats) -> Self:
+        median, spread = calibrate(cls(model)(rows), _MIN_SPREAD / math.sqrt(rows.shape[1]))
+        return cls(model, float(median), float(spread))
 
-        scaler = Scaler.fit(kept, fallback=rough)
-        rows = scaler(kept)
-        sphere = _sphere(rows, nu)
-        # Landmarks score too well to stand for events yet to come.
-        unseen = scaler(window[_LANDMARKS:])
-        members, scores = {}, []
-        for name in names:
-            model = sphere if name == "svdd" else OnlineSvm.seeded(sphere, rows[:_LANDMARKS], nu)
-            raw = model.score(unseen)
-            members[name] = Member.calibrated(model, raw)
-            scores.append(members[name].rescale(raw))
-        return cls(scaler, members, np.mean(scores, axis=0))
-
-    def score(self, scaled: Floats) -> dict[str, Floats]:
-        return {
-            name: member.rescale(member.model.score(scaled))
-            for name, member in self.members.items()
-        }
-
-    def learn(self, scaled: Floats) -> None:
-        for member in self.members.values():
-            if isinstance(member.model, OnlineSvm):
-                member.model.learn(scaled)
+    def __call__(self, rows: Floats) -> Floats:
+        scores = self.model.score(rows) if self.model else (rows**2).sum(axis=1)
+        unit = max(self.model.radius**2, 1e-12) if isinstance(self.model, DeepSvdd) else 1.0
+        return (scores / unit - self.median) / self.spread
 
 
-def _sphere(rows: Floats, nu: float) -> Svdd:
-    kernel = Rbf(Rbf.for_rows(rows).gamma / 2)
-    return Svdd.fit(rows[:_FITTING_ROWS], kernel, nu)
+Ensemble = dict[str, Member]
+
+
+def refit(ensemble: Ensemble, rows: Floats, settings: Settings, activity: Activity) -> Ensemble:
+    rows = rows[np.argsort(-(rows**2).sum(axis=1), kind="stable")]
+    kept, detector, members = rows[int(TRIMMED * len(rows)) :], settings.detector, {}
+    if "ocsvm" in settings.models:
+        seeds = spaced(kept, _SEED_ROWS)
+        distance = max(float(typical_distance("rbf", seeds)), MIN_DISTANCE / 2)
+        sphere = Svdd.fit(seeds, Kernel.named("rbf", _SHARPNESS / distance), detector.nu, TOLERANCE)
+        online = OnlineSvm.seeded(sphere, spaced(kept, _LANDMARKS), detector.nu)
+        members["ocsvm"] = Member.calibrated(online, rows)
+    if "deep_svdd" in settings.models:
+        try:
+            network = DeepSvdd.fit(kept, detector.nu, detector.deep_objective)
+            members["deep_svdd"] = Member.calibrated(network, rows)
+        except CollapseError as error:
+            activity.count(DEGENERATE_REFITS, value="collapsed")
+            activity.say(f"a refit of deep_svdd is refused: {error}")
+            members["deep_svdd"] = ensemble.get("deep_svdd") or Member.calibrated(None, rows)
+    return members
+
+
+def update(ensemble: Ensemble, rows: Floats) -> None:
+    """Between refits, river's model takes a gradient step on each block of events."""
+    for member in ensemble.values():
+        if isinstance(member.model, OnlineSvm) and len(rows):
+            member.model.learn(rows)

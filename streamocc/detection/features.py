@@ -1,43 +1,91 @@
-"""Which fields are features. `features: auto` settles that from the events of the warm-up."""
+"""The features, and how they are taken from events."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from streamocc.arrays import Bytes, Floats
-from streamocc.config.detection import MAX_FIELDS
-from streamocc.records import Cell, Events
+from streamocc.activity import Activity
+from streamocc.arrays import Array, Bools, Bytes, Floats, Ints
+from streamocc.config.detection import Kind
+from streamocc.detection.counters import VALUES
+from streamocc.records import NO_TIME, WORD, Cell, Events, Selection
 
 _LARGEST = 1e100  # squares and sums of anything larger could overflow
 
 
-class Survey(msgspec.Struct):
-    """For each field seen so far, by how many its numbers outnumber its texts."""
+class Table(NamedTuple):
+    """Events as features. NaN is a missing value; a category is a place in `words`."""
 
-    lead: dict[str, int] = {}
+    values: Floats
+    times: Floats
+    words: Array
 
-    def add(self, events: Events) -> None:
-        present = events.cells != Cell.ABSENT
-        leads = (events.cells == Cell.NUMBER).sum(axis=0) - (events.cells == Cell.TEXT).sum(axis=0)
-        # In order of first appearance, so that the cap doesn't depend on how events are batched.
-        found = zip(present.argmax(0), events.fields, leads.tolist(), present.any(0), strict=True)
-        for _, name, lead, seen in sorted(found):
-            if seen and (name in self.lead or len(self.lead) < MAX_FIELDS):
-                self.lead[name] = self.lead.get(name, 0) + lead
+    def rows(self, rows: Selection) -> "Table":
+        return Table(self.values[rows], self.times[rows], self.words)
 
-    def numeric(self) -> tuple[str, ...]:
-        """Fields that were only ever null are among them: they may fill later."""
-        return tuple(sorted(name for name, lead in self.lead.items() if lead >= 0))
+
+class Features(msgspec.Struct, frozen=True, dict=True):
+    """The kind `auto` is a number that becomes a counter if it only ever rises."""
+
+    names: tuple[str, ...]
+    kinds: tuple[Kind, ...]
+    ignored: tuple[str, ...]
+
+    def of_kind(self, kind: Kind) -> Bools:
+        return np.array([each == kind for each in self.kinds])
+
+    @cached_property
+    def categorical(self) -> Bools:
+        return self.of_kind("category")
+
+    @cached_property
+    def categories(self) -> Ints:
+        return np.flatnonzero(self.categorical)
+
+    @cached_property
+    def _known(self) -> frozenset[str]:
+        return frozenset(self.names + self.ignored)
+
+    def usable(self, events: Events) -> Bools:
+        cells = _arranged(events.cells, events.fields, self.names, Cell.ABSENT)
+        if not cells.any():
+            return np.ones(len(events), bool)
+        held = (cells == Cell.NUMBER.value) | ((cells == Cell.TEXT.value) & self.categorical)
+        return np.asarray(held.any(axis=1))
+
+    def table(self, events: Events, activity: Activity) -> Table:
+        values, cells = select(events, self.names)
+        if new := [place for place, name in enumerate(events.fields) if name not in self._known]:
+            activity.count(VALUES, (events.cells[:, new] != Cell.ABSENT).sum(), "unknown_field")
+        if cells.any():
+            texts = cells == Cell.TEXT.value
+            invalid = texts & ~self.categorical
+            values[invalid] = np.nan
+            activity.count(VALUES, np.count_nonzero(invalid), "invalid")
+            activity.count(VALUES, np.count_nonzero(cells) - np.count_nonzero(texts), "missing")
+        words = events.words
+        if len(self.categories):
+            numbers = (cells == Cell.NUMBER.value) & self.categorical
+            distinct, places = np.unique(values[numbers], return_inverse=True)
+            values[numbers] = len(words) + places
+            spelled = [repr(number).removesuffix(".0") for number in distinct.tolist()]
+            words = np.concatenate([words, np.array(spelled, WORD)])
+        return Table(values, np.where(events.times == NO_TIME, np.nan, events.times), words)
 
 
 def select(events: Events, names: Sequence[str]) -> tuple[Floats, Bytes]:
     """The values and cells of these fields, in this order."""
-    columns = {name: column for column, name in enumerate(events.fields)}
-    targets = [target for target, name in enumerate(names) if name in columns]
-    sources = [columns[names[target]] for target in targets]
-    values = np.full((len(events), len(names)), np.nan)
-    cells = np.full(values.shape, Cell.ABSENT, np.uint8)
-    values[:, targets] = events.values[:, sources].clip(-_LARGEST, _LARGEST)
-    cells[:, targets] = events.cells[:, sources]
-    return values, cells
+    values = _arranged(events.values, events.fields, names, np.nan)
+    cells = _arranged(events.cells, events.fields, names, Cell.ABSENT)
+    return np.minimum(np.maximum(values, -_LARGEST, order="C"), _LARGEST), cells
+
+
+def _arranged(table: Array, fields: Sequence[str], names: Sequence[str], absent: float) -> Array:
+    if fields == names:
+        return table
+    places = {name: place for place, name in enumerate(fields)}
+    padded = np.concatenate([table, np.full((len(table), 1), absent, table.dtype)], axis=1)
+    return padded.take([places.get(name, -1) for name in names], axis=1)

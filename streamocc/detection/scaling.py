@@ -1,41 +1,118 @@
 """Features on one scale, which a wild value can't distort."""
 
-from typing import Self
+import math
+from typing import NamedTuple, Self
 
-import msgspec
 import numpy as np
 
-from streamocc.arrays import Floats
+from streamocc.arrays import Array, Bools, Floats, Ints, compiled, pick, quantile
+from streamocc.config.detection import InputSettings
+from streamocc.detection.features import Features
 
+_SCALE = np.dtype([("centre", "<f8"), ("spread", "<f8"), ("knee", "<f8")])
 _MIN_VALUES = 16
 _WILD = 10.0  # times the 90th percentile of the deviations
+_ROUTINE, _SWITCH_SPREAD = 0.01, 0.4
+_TRIMMED, _ROUNDS = 0.2, 2
+_KNEE, _WANDERING_KNEE = 3.5, 1.0
+_CONSTANT_SPREAD = 1e-3  # of the constant's size
 
 
-class Scaler(msgspec.Struct, frozen=True):
-    """asinh((x − median) / mean absolute deviation). A missing value becomes the median."""
+class Scales(NamedTuple):
+    """z = knee × asinh((x − median) / (knee × mean absolute deviation)).
 
-    centre: Floats  # NaN for a feature with too few values to judge, which then counts for nothing
-    spread: Floats
+    That is linear up to the knee and logarithmic after. Where values wander, large
+    deviations are common and the knee comes early.
+    A feature with too few values has no centre, and counts for nothing.
+    """
+
+    records: Array  # slots × features
+    quiet: Floats  # features × 2: the open range of deviations that the user wants ignored
+    categorical: Bools
 
     @classmethod
-    def fit(cls, rows: Floats, fallback: "Scaler | None" = None) -> Self:
-        centre, spread = np.array([_locate(column[~np.isnan(column)]) for column in rows.T]).T
-        # A constant feature has no scale of its own.
-        otherwise = fallback.spread if fallback else np.where(np.abs(centre) > 0, np.abs(centre), 1)
-        return cls(centre.copy(), np.where(spread > 1e-100, spread, np.maximum(otherwise, 1e-100)))
+    def empty(cls, slots: int, features: Features, settings: InputSettings) -> Self:
+        quiet = []
+        for name, kind in zip(features.names, features.kinds, strict=True):
+            field = settings.field(name)
+            direction, least = field.direction, field.min_deviation
+            if kind == "category":
+                direction, least = "up", 0.0
+            quiet.append(
+                (-np.inf if direction == "up" else -least, np.inf if direction == "down" else least)
+            )
+        return cls(np.zeros((slots, len(quiet)), _SCALE), np.array(quiet), features.categorical)
 
-    def __call__(self, rows: Floats) -> Floats:
-        scaled = np.arcsinh((rows - self.centre) / self.spread)
-        return np.where(np.isnan(scaled), 0.0, scaled)
+    def apply(self, slots: Ints, rows: Floats) -> Floats:
+        """NaN where a value is missing or ignored."""
+        return _apply(self.records, self.quiet, slots, rows)
+
+    def fit(self, slots: Ints, windows: Floats, wandering: Bools) -> Floats:
+        """Fit, drop the most remote rows, and fit again, so that anomalies don't set the scale.
+
+        `windows` is slots × rows × features. Returns them scaled, the most remote first.
+        """
+        count, size, width = windows.shape
+        centre, spread, least = _locate(windows)
+        constant = np.where(np.abs(centre) > 0, np.abs(centre), 1.0) * _CONSTANT_SPREAD
+        spread = np.where(spread > 0, spread, np.maximum(constant, 1e-100))
+        least = np.where(self.categorical, 1.0, least)  # a category's surprise is in nats
+        self.records["knee"][slots] = np.where(
+            wandering & ~self.categorical, _WANDERING_KNEE, _KNEE
+        )
+        rows = windows.reshape(-1, width)
+        for done in range(_ROUNDS + 1):
+            spread = np.maximum(spread, least)
+            self.records["centre"][slots], self.records["spread"][slots] = centre, spread
+            scaled = self.apply(np.repeat(slots, size), rows)
+            remoteness = np.fmax(scaled**2, 0).sum(axis=1).reshape(count, size)
+            order = (
+                np.argsort(-remoteness, axis=1, kind="stable") + size * np.arange(count)[:, None]
+            )
+            if done < _ROUNDS:
+                closer, narrower, _ = _locate(rows.take(order[:, int(size * _TRIMMED) :], axis=0))
+                centre = np.where(np.isnan(closer), centre, closer)
+                spread = np.where(narrower > 0, narrower, spread)
+        return np.asarray(scaled.take(order, axis=0))
 
 
-def _locate(values: Floats) -> tuple[float, float]:
-    if len(values) < _MIN_VALUES:
-        return np.nan, 0.0
-    centre = float(np.median(values))
-    deviations = np.abs(values - centre)
-    moved = np.sort(deviations[deviations > 0])
-    if len(moved) < 3:
-        return centre, 0.0
-    usual = moved[int(0.9 * (len(moved) - 1))]
-    return centre, float(np.minimum(moved, _WILD * usual).sum() / len(values))
+def _locate(windows: Floats) -> tuple[Floats, Floats, Floats]:
+    """The median, the mean deviation, and the least spread that makes sense."""
+    columns = np.ascontiguousarray(windows.transpose(0, 2, 1))
+    centre = quantile(columns, 0.5)
+    deviations = np.sort(np.abs(columns - centre[..., None]), axis=-1)
+    known = (deviations >= 0).sum(axis=-1)
+    moved = (deviations > 1e-13 * np.abs(centre[..., None]) + 1e-100).sum(axis=-1)
+    usual = pick(deviations, known - 1 - (moved + 9) // 10)
+    total = np.fmax(np.minimum(deviations, _WILD * usual[..., None]), 0).sum(axis=-1)
+    varied, counted = moved >= 3, np.maximum(known, 1)
+    # Where switches are usually all off, one that is routinely on would flag whenever it is.
+    step = pick(deviations, known - np.maximum(moved, 1))
+    switches = (step == usual) & (moved >= _ROUTINE * known)
+    all_off = (1 - switches * moved / counted).prod(axis=-1, keepdims=True)
+    least = np.where(switches, _SWITCH_SPREAD * all_off * step, 0.0)
+    return (
+        np.where(known >= _MIN_VALUES, centre, np.nan),
+        np.where(varied, total / counted, 0.0),
+        np.where(varied, least, 0.0),
+    )
+
+
+@compiled
+def _apply(records: Array, quiet: Floats, slots: Ints, rows: Floats) -> Floats:
+    scaled = np.empty(rows.shape)
+    for row, slot in enumerate(slots):
+        for feature in range(rows.shape[1]):
+            scale = records[slot, feature]
+            deviation = rows[row, feature] - scale["centre"]
+            ignored = quiet[feature, 0] < deviation < quiet[feature, 1]
+            bent = scale["knee"] * asinh(deviation / (scale["knee"] * scale["spread"]))
+            scaled[row, feature] = np.nan if ignored else bent
+    return scaled
+
+
+@compiled
+def asinh(x: float) -> float:
+    """Faster than the C library's, for a loss of accuracy near 0 that doesn't matter here."""
+    size = min(abs(x), 1e150) if not np.isnan(x) else x
+    return math.copysign(math.log(size + math.sqrt(size * size + 1)), x)

@@ -2,34 +2,67 @@
 
 import math
 
+import msgspec
 import numpy as np
 
 from streamocc.arrays import Floats
 
-_BULK = 0.1  # the largest share of anomalies that the rule withstands
-_MAX_WIDENING = 1.3
+_REMEMBERED = 8192
+_BULK = 0.12  # the largest share of anomalies that the rule withstands
+_SHARES = 0.4, 0.11, 0.03
+_MIN_WIDENING, _MAX_WIDENING = 0.95, 2.0
+_ROUNDS = 8
 _MIN_EVIDENCE = 4
+_RAREST_KNOWN = 0.003  # dropping anomalies takes a few normal scores too
+_TIE_MARGIN, _TIED_REACH = 3.0, 15.0
 
 
-def threshold_for(scores: Floats, false_alarm_rate: float) -> float:
-    """Walk out from the bulk of the scores, halving the share that is left at each stride.
+class RecentScores(msgspec.Struct):
+    scores: list[Floats] = []
 
-    The tail of normal scores widens gradually, so a stride may be only a little longer than the
-    last. A leap leads to anomalies and is cut short. Past the data, strides keep their length.
+    def add(self, scores: Floats) -> None:
+        self.scores.append(scores)
+
+    def ranked(self) -> Floats:
+        """The latest scores, from the highest down."""
+        latest = np.concatenate(self.scores)[-_REMEMBERED:]
+        self.scores = [latest]
+        return np.sort(latest)[::-1]
+
+
+def without_anomalies(ranked: Floats) -> Floats:
+    """Drop the scores that lie beyond any tail that the rest could have.
+
+    It starts from the bulk and lets scores back in, so anomalies never get to widen the tail.
     """
+    dropped = int(_BULK * len(ranked))
+    for _ in range(_ROUNDS):
+        rest = ranked[dropped:]
+        middle, high, top = (_passed_by(rest, share) for share in _SHARES)
+        # Each share is 3.6 times the next, so three more such strides reach 1 in 1,000.
+        widening = min(max((top - high) / max(high - middle, 1e-9), _MIN_WIDENING), _MAX_WIDENING)
+        reach = top + (top - high) * (widening + widening**2 + widening**3)
+        reach = max(reach, _TIED_REACH) if _tied(ranked) else reach
+        dropped, before = min(int(np.count_nonzero(ranked > reach)), dropped), dropped
+        if dropped == before:
+            break
+    return ranked[dropped:]
 
-    def passed_by(share: float) -> float:
-        return float(np.quantile(scores, 1.0 - share))
 
-    share = max(_BULK, false_alarm_rate)
-    threshold = passed_by(share)
-    stride = max(threshold - passed_by(2 * _BULK), (threshold - passed_by(4 * _BULK)) / 2)
-    while share > false_alarm_rate:
-        following = max(share / 2, false_alarm_rate)
-        halvings = math.log2(share / following)
-        if following * len(scores) >= _MIN_EVIDENCE:
-            seen = (passed_by(following) - threshold) / halvings
-            stride = min(max(seen, 0.0), _MAX_WIDENING * stride)
-        threshold += stride * halvings
-        share = following
-    return threshold
+def threshold_for(normal: Floats, rate: float) -> float:
+    """Past the last few scores, each halving of the rate takes one more stride."""
+    known = max(rate, _RAREST_KNOWN, _MIN_EVIDENCE / len(normal))
+    threshold = _passed_by(normal, known)
+    stride = (threshold - _passed_by(normal, min(8 * known, 0.9))) / 3
+    threshold += stride * math.log2(known / rate)
+    # Tied scores move together at each refit, and must not cross the threshold together.
+    return threshold + _TIE_MARGIN * _tied(normal)
+
+
+def _tied(ranked: Floats) -> bool:
+    """Whether the scores take only a few values, so that they have no tail to judge by."""
+    return bool(np.count_nonzero(ranked[1:] != ranked[:-1]) < 0.02 * len(ranked))
+
+
+def _passed_by(ranked: Floats, share: float) -> float:
+    return float(ranked[min(int(share * len(ranked)), len(ranked) - 1)])

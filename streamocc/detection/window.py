@@ -1,34 +1,153 @@
-"""A sample of the recent past, which depends on the order of events alone."""
+"""A sample of each slot's past. Events of an incident are held apart, unless it lasts."""
 
-from typing import Self
+from typing import NamedTuple, Self
 
-import msgspec
 import numpy as np
 
-from streamocc.arrays import Floats, scramble
+from streamocc.arrays import Array, Bools, Bytes, Floats, Hashes, Ints, compiled, quantile
+from streamocc.config.detection import DetectorSettings
+from streamocc.paging import WRITTEN
 
-_CAPACITY = 2048
-_MEAN_AGE = 32_768
+_RECORD = np.dtype(
+    [
+        ("offered", "<i8"),  # events since the baseline began, those held apart excepted
+        ("filled", "<i8"),
+        ("held", "<i8"),  # events since the spell of unusual events began
+        ("heat", "<f8"),  # the recent share of unusual events
+        ("per_day", "<f8"),
+    ]
+)
+_MEAN_AGE = 32_768  # events
+_SLOW_EVERY = 4  # one row in this many stays for a day, however fast events come
+_DAY = 86_400_000
+_LONG_ENOUGH = 3 * _DAY
+_MIN_BASELINE = 64
+_HEAT_MEMORY, _HOT, _COOL = 16, 0.3, 0.1
 
 
-class Window(msgspec.Struct):
+class Windows(NamedTuple):
     """Reservoir sampling that stops slowing down, so that old rows fade at a steady rate."""
 
-    rows: Floats
-    seen: int
+    records: Array
+    rows: Floats  # slots × (capacity, then the rows held apart) × features
+    times: Floats
+    marks: Bytes
+    capacity: int
 
     @classmethod
-    def of(cls, rows: Floats) -> Self:
-        return cls(rows, len(rows))
+    def empty(cls, slots: int, width: int, capacity: int, held: int) -> Self:
+        shape = slots, capacity + held
+        rows, marks = np.zeros((*shape, width)), np.zeros(shape, np.uint8)
+        return cls(np.zeros(slots, _RECORD), rows, np.zeros(shape), marks, capacity)
 
-    def add(self, rows: Floats) -> None:
-        room = _CAPACITY - len(self.rows)
-        if room:
-            self.rows = np.concatenate([self.rows, rows[:room]])
-        numbers = self.seen + np.arange(len(rows))[room:]
-        slots = scramble(numbers) % np.minimum(numbers + 1, _MEAN_AGE).astype(np.uint64)
-        self.rows[slots[slots < _CAPACITY]] = rows[room:][slots < _CAPACITY]
-        self.seen += len(rows)
+    def add(
+        self, slots: Ints, times: Floats, values: Floats, unusual: Bools, draws: Hashes
+    ) -> Ints:
+        """Returns each event's place in a spell of unusual events, or 0 if it is in none."""
+        return _add(self, slots, times, values, unusual, draws)
 
-    def shuffled(self) -> Floats:
-        return self.rows[np.argsort(scramble(self.seen + np.arange(len(self.rows))))]
+    def adopt_lasting(self, slots: Ints, settings: DetectorSettings) -> int:
+        """Where a spell has lasted, its events become the window. Returns in how many slots."""
+        adopted = 0
+        for slot in slots[self.records["held"][slots] >= _MIN_BASELINE].tolist():
+            record = self.records[slot]
+            count = min(record["held"], self.rows.shape[1] - self.capacity)
+            held = slice(self.capacity, self.capacity + count)
+            span = _span(self.times[slot, held])
+            many = record["held"] >= min(settings.baseline_events, record["offered"])
+            brief = span < settings.baseline_time  # false where events have no times
+            if not brief and (many or span >= _LONG_ENOUGH):
+                self.rows[slot, :count] = self.rows[slot, held]
+                self.times[slot, :count] = self.times[slot, held]
+                self.marks[slot, :count] = WRITTEN
+                record["filled"], record["offered"] = count, record["held"]
+                record["held"] = record["heat"] = 0
+                adopted += 1
+        return adopted
+
+    def measure_pace(self, slots: Ints, size: int) -> Floats:
+        """Events a day, judging by the first `size` rows; NaN if they have no times."""
+        fast = np.flatnonzero(np.arange(size) % _SLOW_EVERY)
+        span = np.maximum(_span(self.times[slots[:, None], fast]), 1)
+        events = np.minimum(self.records["offered"][slots], 2 * _MEAN_AGE)
+        pace: Floats = events * _DAY / span
+        self.records["per_day"][slots] = np.nan_to_num(pace)
+        return pace
+
+    def amend(
+        self, slots: Ints, times: Floats, values: Floats, normal: Bools, draws: Hashes
+    ) -> int:
+        """Enter events known to be normal and remove the others. Returns how many rows changed."""
+        return _amend(self, slots, times, values, normal, draws)
+
+
+def _span(times: Floats) -> Floats:
+    """From first to last, judged by the middle ones, which a few wrong clocks can't move."""
+    return (quantile(times, 0.9) - quantile(times, 0.1)) / 0.8
+
+
+@compiled
+def _add(
+    windows: Windows, slots: Ints, times: Floats, values: Floats, unusual: Bools, draws: Hashes
+) -> Ints:
+    spells, capacity = np.zeros(len(slots), np.int64), windows.capacity
+    room = windows.rows.shape[1] - capacity
+    for event, slot in enumerate(slots):
+        record, draw = windows.records[slot], np.int64(draws[event] >> np.uint64(1))
+        record["heat"] += (unusual[event] - record["heat"]) / _HEAT_MEMORY
+        if record["heat"] > (_COOL if record["held"] else _HOT):
+            spells[event] = record["held"] = record["held"] + 1
+            place = record["held"] - 1 if record["held"] <= room else draw % record["held"]
+            place = capacity + place if place < room else -1
+        else:
+            record["held"], record["offered"] = 0, record["offered"] + 1
+            place, age = draw % capacity, float(_MEAN_AGE)
+            if place % _SLOW_EVERY == 0:
+                age = max(age, record["per_day"])
+            if record["filled"] < capacity:
+                place, record["filled"] = record["filled"], record["filled"] + 1
+            elif (draw >> 31) / 2**32 * min(record["offered"], age) >= capacity:
+                place = -1
+        if place >= 0:
+            _put(windows, slot, place, times[event], values[event])
+    return spells
+
+
+@compiled
+def _amend(
+    windows: Windows, slots: Ints, times: Floats, values: Floats, normal: Bools, draws: Hashes
+) -> int:
+    changed = 0
+    for event, slot in enumerate(slots):
+        record, rows = windows.records[slot], windows.rows[slot]
+        place = _find(rows[: record["filled"]], windows.times[slot], values[event], times[event])
+        if normal[event] and place < 0:
+            place = int(np.int64(draws[event] % np.uint64(windows.capacity)))
+            if record["filled"] < windows.capacity:
+                place, record["filled"] = record["filled"], record["filled"] + 1
+            _put(windows, slot, place, times[event], values[event])
+            changed += 1
+        elif not normal[event] and place >= 0 and record["filled"] > _MIN_BASELINE:
+            last = record["filled"] = record["filled"] - 1
+            _put(windows, slot, place, windows.times[slot, last], rows[last])
+            changed += 1
+    return changed
+
+
+@compiled
+def _find(rows: Floats, times: Floats, row: Floats, time: float) -> int:
+    """A missing value matches anything."""
+    for place in range(len(rows)):
+        feature = 0
+        while feature < len(row) and not abs(rows[place, feature] - row[feature]) > 0:
+            feature += 1
+        if feature == len(row) and not abs(times[place] - time) > 0:
+            return place
+    return -1
+
+
+@compiled
+def _put(windows: Windows, slot: int, place: int, time: float, row: Floats) -> None:
+    windows.times[slot, place], windows.marks[slot, place] = time, WRITTEN
+    for feature in range(len(row)):
+        windows.rows[slot, place, feature] = row[feature]

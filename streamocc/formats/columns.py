@@ -1,6 +1,7 @@
 """The meaning of a column of raw values: the same for a JSON field and for a column of a file."""
 
 import math
+import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from streamocc.arrays import Array, Bytes, Floats, Ints
 from streamocc.config.detection import InputSettings
 from streamocc.formats import times
-from streamocc.records import NO_TIME, Cell, Events, Reason, Rejection, Texts
+from streamocc.records import NO_TIME, WORD, Cell, Events, Reason, Rejection, Texts
 
 MAX_NAME_LENGTH = 1024
 
@@ -29,12 +30,28 @@ def to_numbers(column: Column) -> tuple[Floats, Bytes]:
     try:
         numbers = np.array(column, np.float64)
     except (TypeError, ValueError, OverflowError):
-        parsed = np.array([_to_number(value) for value in column])
+        distinct, places = _distinct(column)
+        parsed = np.array([_to_number(value) for value in distinct])[places]
         numbers, cells = parsed[:, 0], parsed[:, 1].astype(np.uint8)
     unusable = ~np.isfinite(numbers)
     cells[unusable & (cells == Cell.NUMBER)] = Cell.NULL
     numbers[unusable] = np.nan
     return numbers, cells
+
+
+def _distinct(column: Column) -> tuple[list[Any], Ints]:
+    """The distinct values, and each value's place among them."""
+    places = {value: place for place, value in enumerate(dict.fromkeys(column))}
+    return list(places), np.fromiter(map(places.__getitem__, column), np.int64, len(column))
+
+
+def _to_word(value: object) -> bytes:
+    """A long text is cut, and ends in a checksum that tells it from others that begin alike."""
+    word = str(value).encode(errors="replace")
+    if len(word) <= WORD.itemsize:
+        return word
+    start = word[: WORD.itemsize - 11].decode(errors="ignore")
+    return f"{start}...{zlib.crc32(word):08x}".encode()
 
 
 def _to_number(value: Any) -> tuple[float, int]:
@@ -106,11 +123,21 @@ def to_events(
 
     fields = feature_fields(list(columns), settings)
     values, cells = np.empty((count, len(fields))), np.empty((count, len(fields)), np.uint8)
+    words: list[bytes] = []
     for position, name in enumerate(fields):
-        values[:, position], cells[:, position] = to_numbers(columns[name])
+        values[:, position], cells[:, position] = _, kinds = to_numbers(columns[name])
+        if kinds.any() and len(texts := np.flatnonzero(kinds == Cell.TEXT)):
+            distinct, places = _distinct([columns[name][row] for row in texts.tolist()])
+            values[texts, position] = len(words) + places
+            words += map(_to_word, distinct)
 
-    events = Events(offsets, arrivals, Texts.of(ids), own, fields, values, cells)
-    detail = f"the id is longer than {MAX_NAME_LENGTH} characters"
+    keys = None
+    if settings.key:
+        names, bad_keys = to_ids(columns.get(settings.key, [None] * count))
+        keys, bad_ids = Texts.of(names), sorted({*bad_ids, *bad_keys})
+    table = fields, values, cells, np.array(words, WORD)
+    events = Events(offsets, arrivals, Texts.of(ids), own, *table, keys)
+    detail = f"the id or the key is longer than {MAX_NAME_LENGTH} characters"
     rejections = [Rejection(int(offsets[row]), Reason.INVALID_ID, detail) for row in bad_ids]
     return events[np.delete(np.arange(count), bad_ids)] if bad_ids else events, rejections
 
@@ -120,4 +147,4 @@ def feature_fields(names: Sequence[str], settings: InputSettings) -> tuple[str, 
         present = set(names)
         return tuple(name for name in settings.features if name in present)
     below = tuple(f"{role}." for role in settings.roles)
-    return tuple(name for name in names if not f"{name}.".startswith(below))
+    return tuple(sorted(name for name in names if not f"{name}.".startswith(below)))

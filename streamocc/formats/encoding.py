@@ -17,7 +17,7 @@ class _Result(msgspec.Struct, gc=False, omit_defaults=True):
     """NaN is written as null."""
 
     id: str | int
-    key: None
+    key: str | int | None
     ts: int | None
     status: str
     score: float
@@ -38,7 +38,7 @@ def encode_results(results: Results, audited: Bools) -> list[bytes]:
         map(
             _Result,
             events.ids.tolist(),
-            repeat(None),
+            events.keys.tolist() if events.keys else repeat(None),
             [None if time == NO_TIME else time for time in events.times.tolist()],
             ["warming_up" if cold else "scored" for cold in np.isnan(results.scores).tolist()],
             results.scores.tolist(),

@@ -1,64 +1,146 @@
-"""The RBF kernel. Each row is computed alone, because BLAS rounds by the shape of the batch."""
+"""The kernels. Each row is computed alone, because BLAS rounds by the shape of the batch."""
 
-from typing import Self
+from typing import Literal, NamedTuple, Self, get_args
 
-import msgspec
 import numpy as np
 
-from streamocc.arrays import Floats, compiled
+from streamocc.arrays import Floats, compiled, quantile
+
+KernelName = Literal["rbf", "laplacian", "polynomial", "linear"]
+KERNELS: tuple[KernelName, ...] = get_args(KernelName)
+RBF, LAPLACIAN, POLYNOMIAL, LINEAR = range(len(KERNELS))
+
+_LAGS = (1, 3, 7, 17)
 
 
-class Rbf(msgspec.Struct, frozen=True):
-    """k(x, y) = exp(−γ‖x − y‖²)."""
+class Kernel(NamedTuple):
+    """exp(−γ‖x − y‖²), exp(−γ‖x − y‖₁), (γ x·y + 1)^degree or γ x·y."""
 
+    shape: int
     gamma: float
+    degree: int = 3
 
     @classmethod
-    def for_rows(cls, rows: Floats) -> Self:
-        """The kernel whose bandwidth is the median squared distance between distinct rows."""
-        sample = rows[:128]
-        distances = squared_distances(sample, sample)
-        distinct = distances[distances > 1e-12]
-        return cls(1.0 / float(np.median(distinct)) if len(distinct) else 1.0)
+    def named(cls, name: KernelName, gamma: float = 1.0, degree: int = 3) -> Self:
+        return cls(KERNELS.index(name), float(gamma), degree)
 
-    def __call__(self, rows: Floats, points: Floats) -> Floats:
-        return np.exp(-self.gamma * squared_distances(rows, points))
+    @classmethod
+    def for_rows(cls, name: KernelName, rows: Floats, sharpness: float = 1.0) -> Self:
+        """The kernel whose γ is `sharpness` over the typical distance between these rows."""
+        return cls.named(name, sharpness / float(typical_distance(name, rows)))
+
+    def matrix(self, rows: Floats, points: Floats) -> Floats:
+        return kernel_matrix(self, _packed(rows), _packed(points.T))
 
     def expand(self, rows: Floats, points: Floats, weights: Floats) -> tuple[Floats, Floats]:
-        """Σ wⱼ k(x, pⱼ) for each row x, as `(factor, gap)`: the sum is factor × exp(−gap).
-
-        `gap` is γ times the squared distance to the nearest point. Far from every point the sum
-        itself underflows, while both of these keep their meaning.
-        """
-        exponents = squared_distances(rows, points)
-        nearest = exponents.min(axis=1)
-        exponents -= nearest[:, None]
-        exponents *= -self.gamma
-        return _weighted_sums(np.exp(exponents, out=exponents), weights), self.gamma * nearest
+        """`expand_row` for each row."""
+        return _expand(self, _packed(rows), _packed(points.T), weights)
 
 
-def squared_distances(rows: Floats, points: Floats) -> Floats:
-    return _squared_distances(np.ascontiguousarray(rows), np.ascontiguousarray(points.T))
+def typical_distance(name: KernelName, rows: Floats) -> Floats:
+    """The median distance between distinct rows, as the kernel measures it, for each stack."""
+    count = rows.shape[-2]
+    # Neighbours in a stream are alike, so each row is paired with some from the other half.
+    partners = (np.arange(count) + count // 2 + np.array(_LAGS)[:, None]) % count
+    gaps = np.abs(rows[..., None, :, :] - rows[..., partners, :])
+    distances = (gaps if name == "laplacian" else gaps**2).sum(axis=-1)
+    distances = distances.reshape(*rows.shape[:-2], -1)
+    median = quantile(np.where(distances > 1e-12, distances, np.nan), 0.5)
+    return np.where(np.isnan(median), 1.0, median)
+
+
+def _packed(rows: Floats) -> Floats:
+    return np.ascontiguousarray(rows, np.float64)
 
 
 @compiled
-def _squared_distances(rows: Floats, columns: Floats) -> Floats:
-    distances = np.zeros((len(rows), columns.shape[1]))
+def kernel_matrix(kernel: Kernel, rows: Floats, columns: Floats) -> Floats:
+    """`columns` holds one point in each column."""
+    matrix = np.empty((len(rows), columns.shape[1]))
     for row in range(len(rows)):
-        total = distances[row]
-        for feature in range(len(columns)):
-            value, column = rows[row, feature], columns[feature]
-            for point in range(len(column)):
-                total[point] += (value - column[point]) ** 2
-    return distances
+        _compare(kernel, rows[row], columns, matrix[row])
+        _finish(kernel, matrix[row], 0.0)
+    return matrix
 
 
 @compiled
-def _weighted_sums(matrix: Floats, weights: Floats) -> Floats:
-    sums = np.empty(len(matrix))
-    for row in range(len(matrix)):
-        total = 0.0
-        for column in range(len(weights)):
-            total += matrix[row, column] * weights[column]
-        sums[row] = total
-    return sums
+def expand_row(
+    kernel: Kernel, row: Floats, columns: Floats, weights: Floats, scratch: Floats
+) -> tuple[float, float]:
+    """Σ wⱼ k(x, pⱼ) as `(factor, gap)`: the sum is factor × exp(−gap).
+
+    For the radial kernels, `gap` is γ times the distance to the nearest point. Far from every
+    point the sum itself underflows, while both of these keep their meaning.
+    """
+    terms = scratch[: len(weights)]
+    _compare(kernel, row, columns, terms)
+    nearest = 0.0
+    if kernel.shape <= LAPLACIAN:
+        nearest = np.inf
+        for point in range(len(terms)):
+            nearest = min(nearest, terms[point])
+    _finish(kernel, terms, nearest)
+    factor = 0.0
+    for point in range(len(terms)):
+        factor += weights[point] * terms[point]
+    return factor, kernel.gamma * nearest
+
+
+@compiled
+def self_similarity(kernel: Kernel, row: Floats) -> float:
+    """k(x, x)."""
+    if kernel.shape <= LAPLACIAN:
+        return 1.0
+    product = 0.0
+    for value in row:
+        product += kernel.gamma * value * value
+    return product if kernel.shape == LINEAR else (product + 1.0) ** kernel.degree
+
+
+@compiled
+def _expand(
+    kernel: Kernel, rows: Floats, columns: Floats, weights: Floats
+) -> tuple[Floats, Floats]:
+    factors, gaps, scratch = np.empty(len(rows)), np.empty(len(rows)), np.empty(len(weights))
+    for row in range(len(rows)):
+        factors[row], gaps[row] = expand_row(kernel, rows[row], columns, weights, scratch)
+    return factors, gaps
+
+
+@compiled
+def _compare(kernel: Kernel, row: Floats, columns: Floats, totals: Floats) -> None:
+    """The distance to each point, or the product with it."""
+    for point in range(len(totals)):
+        totals[point] = 0.0
+    for feature in range(len(row)):
+        value = row[feature]
+        if kernel.shape == RBF:
+            for point in range(len(totals)):
+                totals[point] += (value - columns[feature, point]) ** 2
+        elif kernel.shape == LAPLACIAN:
+            for point in range(len(totals)):
+                totals[point] += abs(value - columns[feature, point])
+        else:
+            for point in range(len(totals)):
+                totals[point] += value * columns[feature, point]
+
+
+@compiled
+def _finish(kernel: Kernel, totals: Floats, nearest: float) -> None:
+    if kernel.shape <= LAPLACIAN:
+        for point in range(len(totals)):
+            totals[point] = _decay(kernel.gamma * (totals[point] - nearest))
+    else:
+        for point in range(len(totals)):
+            product = kernel.gamma * totals[point]
+            totals[point] = product if kernel.shape == LINEAR else (product + 1.0) ** kernel.degree
+
+
+@compiled
+def _decay(exponent: float) -> float:
+    """exp(−exponent) to within 1e-13, in plain arithmetic, which vectorises where exp doesn't."""
+    x = min(exponent, 64.0) * (-1 / 256)
+    power = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * (1 / 720))))))
+    for _ in range(8):
+        power *= power
+    return power

@@ -10,7 +10,7 @@ import pandas as pd
 from river import anomaly, optim
 
 from streamocc.arrays import Floats
-from streamocc.models.kernels import Rbf
+from streamocc.models.kernels import Kernel
 from streamocc.models.svdd import Svdd
 
 _JITTER = 1e-4
@@ -23,7 +23,7 @@ class OnlineSvm(msgspec.Struct, dict=True, tag="ocsvm"):
     `weights` and `intercept` mirror river's estimator, which can be rebuilt from them exactly.
     """
 
-    kernel: Rbf
+    kernel: Kernel
     landmarks: Floats
     projection: Floats
     nu: float
@@ -33,16 +33,17 @@ class OnlineSvm(msgspec.Struct, dict=True, tag="ocsvm"):
     @classmethod
     def seeded(cls, sphere: Svdd, landmarks: Floats, nu: float) -> Self:
         """Start at the sphere's solution, which with an RBF kernel is the one-class SVM's too."""
-        gram = sphere.kernel(landmarks, landmarks) + _JITTER * np.eye(len(landmarks))
+        gram = sphere.kernel.matrix(landmarks, landmarks) + _JITTER * np.eye(len(landmarks))
         projection = np.linalg.inv(np.linalg.cholesky(gram))
-        centre = projection @ (sphere.kernel(landmarks, sphere.support_vectors) @ sphere.alpha)
+        pull = sphere.kernel.matrix(landmarks, sphere.support_vectors) @ sphere.alpha
+        centre = projection @ pull
         rho = (1.0 + sphere.squared_centre_norm - sphere.squared_radius) / 2
         # river penalises ν/4 ‖w‖², so its optimum is twice the centre. Its ρ is 1 − intercept.
         return cls(sphere.kernel, landmarks, projection, nu, 2 * centre, 1.0 - 2 * rho)
 
     def learn(self, rows: Floats) -> None:
         """Take one gradient step."""
-        mapped = self.kernel(rows, self.landmarks) @ self.projection.T
+        mapped = self.kernel.matrix(rows, self.landmarks) @ self.projection.T
         self._estimator.learn_many(pd.DataFrame(mapped, columns=self._columns, copy=False))
         learned = self._estimator.weights
         self.weights = np.array([learned[name] for name in self._columns.tolist()])

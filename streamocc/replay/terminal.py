@@ -2,7 +2,7 @@
 
 from rich.console import Group, RenderableType
 
-from streamocc.detection.detector import WARM_UP
+from streamocc.detection.warm_up import WARM_UP
 from streamocc.evaluation.display import confusion_table
 from streamocc.replay.summary import Summary
 

@@ -1,7 +1,7 @@
 import numpy as np
 from sklearn.svm import OneClassSVM
 
-from streamocc.models.kernels import Rbf
+from streamocc.models.kernels import Kernel
 from streamocc.models.ocsvm import OnlineSvm
 from streamocc.models.svdd import Svdd
 from streamocc.packing import pack, unpack
@@ -12,7 +12,7 @@ BLOCKS = RANDOM.normal(size=(40, 256, 2))
 
 
 def seeded():
-    return OnlineSvm.seeded(Svdd.fit(ROWS, Rbf(0.1), 0.5), ROWS[:128], 0.5)
+    return OnlineSvm.seeded(Svdd.fit(ROWS, Kernel.named("rbf", 0.1), 0.5), ROWS[:128], 0.5)
 
 
 def test_it_starts_at_the_boundary_that_libsvm_finds():

@@ -1,0 +1,154 @@
+"""When the models learn: at fixed counts of events, whatever the size of a batch."""
+
+import msgspec
+import numpy as np
+
+from streamocc.activity import Activity
+from streamocc.arrays import Floats, Ints, one_thread, scramble
+from streamocc.config import Settings
+from streamocc.detection import ensemble, refitting
+from streamocc.detection.cycles import PERIODS
+from streamocc.detection.features import Features
+from streamocc.detection.scorer import Assessment, Scorer
+from streamocc.detection.spheres import spaced
+from streamocc.detection.threshold import RecentScores, threshold_for, without_anomalies
+
+_UNUSUAL = 0.005  # the rate at which normal events pass `level`
+_SHORT_SPELL = 32  # normal scores come in runs too, so a spell's first ones count as normal
+_REFIT_EVERY, _KEY_REFIT_EVERY, _MIN_INTERVAL = 4096, 1024, 128
+_REFIT_DAYS = 2
+_BLOCK, _YOUNG_BLOCK, _YOUTH = 1024, 256, 8192
+_UPDATE_STRIDE = 8  # river's step takes one event in this many
+_SAMPLE = 512
+
+
+class Progress(msgspec.Struct):
+    features: Features
+    seen: int = 0
+    last_refit: int = 0
+    next_refit: int = 0
+    last_step: int = 0
+    next_block: int = 0
+    members: ensemble.Ensemble = {}
+    block: list[Floats] = []
+    recent: RecentScores = msgspec.field(default_factory=RecentScores)
+    level: float = 0.0  # above it a score is unusual, whatever threshold the user wants
+    threshold: float = 0.0
+    false_alarm_rate: float = 0.0
+    announced: dict[str, list[str]] = {}
+
+
+class Learner:
+    def __init__(self, progress: Progress, settings: Settings, activity: Activity) -> None:
+        self.progress = progress
+        self.scorer = Scorer(progress.features, settings, activity)
+        self._settings = settings
+        self._activity = activity
+
+    def learn(self, assessment: Assessment) -> bool:
+        """Returns whether the events end a block."""
+        progress = self.progress
+        spells = self.scorer.admit(assessment, progress.level, progress.seen)
+        progress.recent.add(assessment.scores[spells <= _SHORT_SPELL])
+        taught = slice(-progress.seen % _UPDATE_STRIDE, None, _UPDATE_STRIDE)
+        progress.block.append(assessment.reading.white[taught][spells[taught] == 0])
+        progress.seen += len(spells)
+        self._refit_keys(assessment.slots)
+        if progress.seen < progress.next_block:
+            return False
+        if progress.seen == progress.next_refit:
+            self._refit()
+        elif progress.seen - progress.last_step >= _BLOCK:
+            with one_thread():
+                ensemble.update(progress.members, np.concatenate(progress.block))
+            progress.block, progress.last_step = [], progress.seen
+        self._open_block()
+        return True
+
+    def begin(self) -> None:
+        """The first fit, on the events of the warm-up."""
+        self.progress.recent.add(self._refit())
+        self._refit_keys(np.arange(self.scorer.keys.used if self.scorer.keys else 0))
+        self._open_block()
+
+    def set_threshold(self) -> None:
+        progress, rate = self.progress, self._settings.threshold.false_alarm_rate
+        normal = without_anomalies(progress.recent.ranked())
+        progress.level = threshold_for(normal, _UNUSUAL)
+        progress.threshold, progress.false_alarm_rate = threshold_for(normal, rate), rate
+
+    def _open_block(self) -> None:
+        progress = self.progress
+        length = _YOUNG_BLOCK if progress.seen < _YOUTH else _BLOCK
+        progress.next_block = min(progress.seen + length, progress.next_refit)
+        self.set_threshold()
+
+    def _refit_keys(self, slots: Ints) -> None:
+        keys, profiles = self.scorer.keys, self.scorer.own
+        if keys is None or not len(due := slots[keys.records["until_refit"][slots] == 0]):
+            return
+        none = np.zeros(len(self.progress.features.names), bool)
+        with one_thread():
+            for fitted in refitting.fit(
+                profiles, np.unique(due), self._settings.detector, self._activity, none
+            ):
+                refitting.finish(profiles, fitted, self.progress.members)
+                age = profiles.windows.records["offered"][fitted.slots]
+                keys.records["until_refit"][fitted.slots] = _interval(age, fitted, _KEY_REFIT_EVERY)
+
+    def _refit(self) -> Floats:
+        progress, scorer = self.progress, self.scorer
+        # A counter's level says nothing of a new key, and its rate isn't known yet.
+        used = scorer.keys.used if scorer.keys else 0
+        rising = np.asarray(scorer.own.rates.trends["counter"][:used].any(axis=0))
+        with one_thread():
+            (fitted,) = refitting.fit(
+                scorer.shared,
+                np.zeros(1, np.int64),
+                self._settings.detector,
+                self._activity,
+                rising,
+            )
+            progress.members = ensemble.refit(
+                progress.members, self._sample(fitted), self._settings, self._activity
+            )
+            scores = refitting.finish(scorer.shared, fitted, progress.members)
+        age = scorer.shared.windows.records["offered"] // 2
+        progress.next_refit = progress.seen + int(_interval(age, fitted, _REFIT_EVERY)[0])
+        progress.last_refit = progress.last_step = progress.seen
+        progress.block = []
+        self._announce()
+        return scores.ravel()
+
+    def _sample(self, shared: refitting.Fit) -> Floats:
+        """Whitened rows from the windows of the keys that have models, else from the shared one."""
+        profiles = self.scorer.own
+        fitted = np.flatnonzero(profiles.fitted)
+        if self.scorer.keys is None or not len(fitted):
+            rows = spaced(shared.rows[0], _SAMPLE)
+            return self.scorer.shared.whitening.apply(np.zeros(len(rows), np.int64), rows)[1]
+        draws = (scramble(self.progress.seen + np.arange(_SAMPLE)) >> np.uint64(1)).astype(np.int64)
+        slots = fitted[(draws >> 32) % len(fitted)]
+        rows = profiles.residuals(slots, draws % profiles.windows.records["filled"][slots])
+        return profiles.whitening.apply(slots, profiles.scales.apply(slots, rows))[1]
+
+    def _announce(self) -> None:
+        own, names = self.scorer.own, np.array(self.progress.features.names)
+        used = self.scorer.keys.used if self.scorer.keys else 1
+        periods = own.cycles.rhythms["period"][:used]
+        for finding, found in {
+            "counters, used as rates": own.rates.trends["counter"][:used],
+            "judged against their recent past too": own.memories.trails["linked"][:used],
+            "judged by the time of day": periods == PERIODS["day"],
+            "judged by the time of week": periods == PERIODS["week"],
+        }.items():
+            said = self.progress.announced.setdefault(finding, [])
+            if fresh := sorted(set(names[found.any(axis=0)].tolist()) - set(said)):
+                said += fresh
+                self._activity.say(f"fields: {finding}: {', '.join(fresh)}")
+
+
+def _interval(age: Ints, fitted: refitting.Fit, longest: int) -> Ints:
+    """Events until the next refit: fewer while a baseline is young, or where events are rare."""
+    by_time = np.maximum(_REFIT_DAYS * fitted.events_per_day, _MIN_INTERVAL)
+    return np.asarray(np.fmin(age.clip(_MIN_INTERVAL // 2, longest), by_time), np.int64)

@@ -1,0 +1,40 @@
+"""The first events, which are kept whole until it is clear what their fields are."""
+
+from collections import Counter
+
+import msgspec
+import numpy as np
+
+from streamocc.arrays import Bools
+from streamocc.detection import keys
+from streamocc.records import Cell, Events, Explanations, Results
+
+WARM_UP = 256
+
+
+class WarmUp(msgspec.Struct):
+    """It ends after 256 events, or as soon as one key has enough for a model of its own."""
+
+    batches: list[Events] = []
+    per_key: dict[int, int] = {}
+    room: int = keys.WARM_UP
+
+    def usable(self, events: Events) -> Bools:
+        return np.asarray(np.isin(events.cells, (Cell.NUMBER, Cell.TEXT)).any(axis=1))
+
+    def add(self, events: Events) -> Results:
+        self.batches.append(events.compact())
+        self.room = WARM_UP - sum(map(len, self.batches))
+        if events.keys is not None:
+            self.per_key = dict(Counter(self.per_key) + Counter(events.key_hashes().tolist()))
+            self.room = min(self.room, keys.WARM_UP - max(self.per_key.values()))
+        unknown, nothing = np.full(len(events), np.nan), np.empty((0, 0))
+        return Results(
+            events,
+            scores=unknown,
+            model_scores={},
+            thresholds=unknown,
+            flagged=np.zeros(len(events), bool),
+            incidents=np.empty(0, np.uint64),
+            explanations=Explanations(nothing, nothing, nothing, nothing),
+        )
