@@ -21,7 +21,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def compiled_lean(function: Function) -> Function:
     """For kernels that allocate nothing: they skip counting references to the arrays they pass."""
-    return cast(Function, numba.njit(cache=True, nogil=True, _nrt=False)(function))
+    options: dict[str, Any] = {"cache": True, "nogil": True, "_nrt": False}
+    return cast(Function, numba.njit(**options)(function))
 
 
 def compiled(function: Function) -> Function:

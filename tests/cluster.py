@@ -128,6 +128,10 @@ class Deployment:
         self.admin.create_topics([NewTopic(topic, partitions, config=config)])[topic].result(60)
         wait_for(lambda: self.partition_count(topic) == partitions)
 
+    def delete(self, topic):
+        self.admin.delete_topics([topic])[topic].result(60)
+        wait_for(lambda: not self.partition_count(topic))
+
     def partition_count(self, topic):
         found = self.admin.list_topics(timeout=60).topics.get(topic)
         return sum(each.leader >= 0 for each in found.partitions.values()) if found else 0

@@ -69,3 +69,10 @@ def test_a_bad_setting_is_named_in_one_line(load, content, message):
 def test_a_misspelt_variable_is_an_error(load):
     with pytest.raises(UserError, match=r"did you mean kafka\.group_id"):
         load(environment={"STREAMOCC_KAFKA__GROUPID": "x"})
+
+
+@pytest.mark.parametrize("password", ["*hunter2", "!hunter2 x", "{hunter2: [", "[hunter2]"])
+def test_an_error_never_quotes_a_password(load, password):
+    with pytest.raises(UserError) as raised:
+        load(f"kafka:\n  sasl:\n    password: {password}".encode())
+    assert "hunter2" not in str(raised.value)

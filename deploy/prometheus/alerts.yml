@@ -125,7 +125,7 @@ groups:
           runbook: docs/runbook.md#streamoccrefitsfailing
       - alert: StreamoccSnapshotsFailing
         expr: |
-          sum by (detector, instance) (increase(streamocc_errors_total{during="snapshot"}[15m])) >= 3
+          sum by (detector, instance) (increase(streamocc_errors_total{during=~"commit|snapshot"}[15m])) >= 3
         for: 5m
         labels: {severity: critical}
         annotations:

@@ -17,23 +17,39 @@ groups:
         expr: sum by (detector, window, outcome) (streamocc_confusion_window)
       - record: detector_window:streamocc_precision:ratio
         expr: |
-          sum by (detector, window) (streamocc_confusion_estimate{outcome="tp"})
-          / sum by (detector, window) (streamocc_confusion_estimate{outcome=~"tp|fp"})
+          sum by (detector, window) (streamocc_confusion_window{outcome="tp"})
+          / sum by (detector, window) (streamocc_confusion_window{outcome=~"tp|fp"})
+      # A worker that has no reviewed audit to go by is left out whole.
+      - record: detector_window_outcome:streamocc_confusion_rough:sum
+        expr: |
+          sum by (detector, window, outcome) (
+            streamocc_confusion_estimate
+            and ignoring (outcome) streamocc_confusion_estimate{outcome="fn"} >= 0
+          )
+      # Unknown, and so absent, unless recall is good to about 0.25 either way.
+      - record: detector_window_outcome:streamocc_confusion_estimate:sum
+        expr: |
+          detector_window_outcome:streamocc_confusion_rough:sum
+          unless on (detector, window)
+            sqrt(sum by (detector, window) (streamocc_misses_variance))
+            * sum without (outcome) (detector_window_outcome:streamocc_confusion_rough:sum{outcome="tp"})
+            / sum without (outcome) (detector_window_outcome:streamocc_confusion_rough:sum{outcome=~"tp|fn"}) ^ 2
+            > 0.125
       - record: detector_window:streamocc_recall:ratio
         expr: |
-          sum by (detector, window) (streamocc_confusion_estimate{outcome="tp"})
-          / sum by (detector, window) (streamocc_confusion_estimate{outcome=~"tp|fn"})
+          sum without (outcome) (detector_window_outcome:streamocc_confusion_estimate:sum{outcome="tp"})
+          / sum without (outcome) (detector_window_outcome:streamocc_confusion_estimate:sum{outcome=~"tp|fn"})
       - record: detector_window:streamocc_f1:ratio
         expr: |
-          2 * sum by (detector, window) (streamocc_confusion_estimate{outcome="tp"})
+          2 * sum without (outcome) (detector_window_outcome:streamocc_confusion_estimate:sum{outcome="tp"})
           / (
-            sum by (detector, window) (streamocc_confusion_estimate{outcome="tp"})
-            + sum by (detector, window) (streamocc_confusion_estimate{outcome=~"tp|fp|fn"})
+            sum without (outcome) (detector_window_outcome:streamocc_confusion_estimate:sum{outcome="tp"})
+            + sum without (outcome) (detector_window_outcome:streamocc_confusion_estimate:sum{outcome!="tn"})
           )
       - record: detector_window:streamocc_accuracy:ratio
         expr: |
-          sum by (detector, window) (streamocc_confusion_estimate{outcome=~"tp|tn"})
-          / sum by (detector, window) (streamocc_confusion_estimate)
+          sum without (outcome) (detector_window_outcome:streamocc_confusion_estimate:sum{outcome=~"tp|tn"})
+          / sum without (outcome) (detector_window_outcome:streamocc_confusion_estimate:sum)
       - record: detector_group:streamocc_label_coverage:ratio
         expr: |
           sum by (detector, group) (streamocc_coverage_events{state="labelled"})

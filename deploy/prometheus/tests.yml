@@ -337,3 +337,24 @@ tests:
             exp_annotations:
               summary: "A partition went on without some state or input: damaged_state"
               runbook: docs/runbook.md#streamoccstaterecovered
+
+  - name: the group's recall is known once its audits suffice, even if one worker has none
+    interval: 1m
+    input_series:
+      - series: 'streamocc_confusion_estimate{detector="d", window="1h", instance="a", outcome="tp"}'
+        values: 100x3
+      - series: 'streamocc_confusion_estimate{detector="d", window="1h", instance="a", outcome="fn"}'
+        values: 300x3
+      - series: 'streamocc_misses_variance{detector="d", window="1h", instance="a"}'
+        values: 90000 90000 2500 2500
+      - series: 'streamocc_confusion_estimate{detector="d", window="1h", instance="b", outcome="tp"}'
+        values: 7x3
+      - series: 'streamocc_confusion_estimate{detector="d", window="1h", instance="b", outcome="fn"}'
+        values: NaN NaN NaN NaN
+    alert_rule_test: []
+    promql_expr_test:
+      - {expr: "detector_window:streamocc_recall:ratio", eval_time: 1m}
+      - expr: detector_window:streamocc_recall:ratio
+        eval_time: 2m
+        exp_samples:
+          - {labels: 'detector_window:streamocc_recall:ratio{detector="d", window="1h"}', value: 0.25}

@@ -1,13 +1,24 @@
 """Joins labels to the decisions that were emitted, whichever of the two comes first."""
 
+from functools import partial
+
 import numpy as np
 
 from streamocc.activity import Activity, Counted
 from streamocc.arrays import Array
 from streamocc.config.labels import LabelSettings
 from streamocc.errors import DamagedStateError
-from streamocc.evaluation.matching import VERDICT, Fate, Ledger, Rules, Tables, interleave, to_marks
-from streamocc.evaluation.ring import ROW, load_ring, new_ring, save_ring, size
+from streamocc.evaluation.matching import (
+    VERDICT,
+    Fate,
+    Ledger,
+    Rules,
+    Tables,
+    interleave,
+    readmit,
+    to_marks,
+)
+from streamocc.evaluation.ring import ROW, extend, load_ring, new_ring, save_ring, size
 from streamocc.packing import Changes, Parts
 from streamocc.records import Decisions, Events, Labels
 
@@ -41,8 +52,13 @@ class Join:
         return size(self._tables.recent) + size(self._tables.kept)
 
     def load(self, saved: Parts) -> list[DamagedStateError]:
-        rings = self._tables._asdict().items()
-        return [error for name, ring in rings for error in load_ring(ring, f"join/{name}", saved)]
+        recent, kept, early = self._tables
+        ledger = Ledger(np.zeros(0, VERDICT), np.zeros(1, np.int64), np.zeros(len(Fate), np.int64))
+        return [
+            *load_ring(early, "join/early", saved, partial(extend, early)),
+            *load_ring(kept, "join/kept", saved, partial(extend, kept)),
+            *load_ring(recent, "join/recent", saved, partial(readmit, self._tables, ledger)),
+        ]
 
     def snapshot(self) -> Changes:
         changes: Changes = {}

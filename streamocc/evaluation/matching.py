@@ -1,4 +1,4 @@
-"""The compiled_lean loop of the join: it takes events and labels one by one, in their merged order."""
+"""The compiled loop of the join: it takes events and labels one by one, in their merged order."""
 
 from enum import IntEnum
 from typing import NamedTuple
@@ -92,6 +92,14 @@ def interleave(
             _claim(tables, append(tables.recent, events[event], _UNLABELLED), ledger)
         progress[int(is_label)] += 1
     return True
+
+
+@compiled_lean
+def readmit(tables: Tables, ledger: Ledger, rows: Array, marks: Ints) -> None:
+    """Saved events come back by the same rules, in case the cap has been lowered."""
+    for position in range(len(rows)):
+        _make_room(tables, ledger)
+        append(tables.recent, rows[position], marks[position])
 
 
 @compiled_lean

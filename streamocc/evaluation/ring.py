@@ -1,6 +1,8 @@
 """A capped, append-only table with a hash index, saved page by page."""
 
-from typing import NamedTuple
+import mmap
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -29,18 +31,24 @@ class Ring(NamedTuple):
     heads: Ints  # 1 + the number of the newest row in each bucket
     touched: Bools  # pages with a mark that changed since the last snapshot
     span: Ints  # the oldest row's number, the next row's, and the next row's at the last snapshot
+    buckets: Ints  # how many of the heads are in use
 
 
 def new_ring(capacity: int) -> Ring:
-    """The system backs zeroed memory only once it is written, so an empty ring costs little."""
     return Ring(
-        rows=np.zeros(capacity, ROW),
-        marks=np.zeros(capacity, np.int64),
-        links=np.zeros(capacity, np.int64),
-        heads=np.zeros(capacity // 2 + 1, np.int64),
+        rows=_untouched(capacity, ROW),
+        marks=_untouched(capacity, np.dtype(np.int64)),
+        links=_untouched(capacity, np.dtype(np.int64)),
+        heads=_untouched(capacity // 2 + 1, np.dtype(np.int64)),
         touched=np.zeros(capacity // PAGE + 2, bool),
         span=np.zeros(3, np.int64),
+        buckets=np.ones(1, np.int64),
     )
+
+
+def _untouched(count: int, kind: np.dtype[Any]) -> Array:
+    """Zeros that take memory only once written. numpy's own come in huge pages of 2 MB."""
+    return np.frombuffer(mmap.mmap(-1, count * kind.itemsize, access=mmap.ACCESS_COPY), kind)
 
 
 @compiled_lean
@@ -52,20 +60,34 @@ def size(ring: Ring) -> int:
 def append(ring: Ring, row: np.void, mark: int) -> int:
     """Returns the row's number. In a full ring it takes the oldest row's place."""
     number = int(ring.span[1])
-    slot = number % len(ring.rows)
-    bucket = row["id"] % np.uint64(len(ring.heads))
-    ring.rows[slot] = row
-    ring.marks[slot] = mark
-    ring.links[slot] = ring.heads[bucket]
-    ring.heads[bucket] = ring.span[1] = number + 1
+    ring.rows[number % len(ring.rows)] = row
+    ring.marks[number % len(ring.rows)] = mark
+    ring.span[1] = number + 1
     ring.span[0] = max(ring.span[0], number + 1 - len(ring.rows))
+    if size(ring) <= ring.buckets[0] or ring.buckets[0] == len(ring.heads):
+        _link(ring, number)
+        return number
+    # The index grows with the rows, because its writes are scattered over all of its memory.
+    ring.buckets[0] = min(4 * ring.buckets[0], len(ring.heads))
+    for bucket in range(ring.buckets[0]):
+        ring.heads[bucket] = 0
+    for each in range(ring.span[0], ring.span[1]):
+        _link(ring, each)
     return number
+
+
+@compiled_lean
+def _link(ring: Ring, number: int) -> None:
+    slot = number % len(ring.rows)
+    bucket = ring.rows[slot]["id"] % np.uint64(ring.buckets[0])
+    ring.links[slot] = ring.heads[bucket]
+    ring.heads[bucket] = number + 1
 
 
 @compiled_lean
 def find(ring: Ring, id_hash: np.uint64) -> int:
     """The number of the newest row with this id, or −1."""
-    return _search(ring, id_hash, ring.heads[id_hash % np.uint64(len(ring.heads))] - 1)
+    return _search(ring, id_hash, ring.heads[id_hash % np.uint64(ring.buckets[0])] - 1)
 
 
 @compiled_lean
@@ -92,7 +114,7 @@ def set_mark(ring: Ring, number: int, mark: int) -> None:
 
 
 @compiled_lean
-def _extend(ring: Ring, rows: Array, marks: Ints) -> None:
+def extend(ring: Ring, rows: Array, marks: Ints) -> None:
     for position in range(len(rows)):
         append(ring, rows[position], marks[position])
 
@@ -118,8 +140,10 @@ def save_ring(ring: Ring, name: str) -> Changes:
     return changes
 
 
-def load_ring(ring: Ring, name: str, saved: Parts) -> list[DamagedStateError]:
-    """Fill an empty ring, of any capacity. Damaged pages are left out, and returned as errors."""
+def load_ring(
+    ring: Ring, name: str, saved: Parts, add: Callable[[Array, Ints], None]
+) -> list[DamagedStateError]:
+    """Fill an empty ring, of any capacity, by `add`. Damaged pages are left out, and returned."""
     try:
         span = part(saved, name, _Span)
     except DamagedStateError as error:
@@ -130,7 +154,7 @@ def load_ring(ring: Ring, name: str, saved: Parts) -> list[DamagedStateError]:
         wanted = min(span.end, (page + 1) * PAGE) - max(span.first, page * PAGE)
         try:
             rows = part(saved, f"{name}/rows/{page}", Array).view(ROW)
-            _extend(ring, rows[-wanted:], part(saved, f"{name}/marks/{page}", Ints)[-wanted:])
+            add(rows[-wanted:], part(saved, f"{name}/marks/{page}", Ints)[-wanted:])
         except DamagedStateError as error:
             errors.append(error)
     # A missing page renumbers the rows after it, so every page has to be saved again.

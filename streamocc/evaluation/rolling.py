@@ -46,6 +46,7 @@ class Rolling(msgspec.Struct):
         # A count that is taken back may have been lost with a resized or damaged window.
         np.maximum(self.counts, 0, out=self.counts)
 
-    def buckets(self, now: int) -> Ints:
-        """Those that are still in the window at this time."""
-        return self.counts[max(now * _BUCKETS // self.length - self.newest, 0) :]
+    def totals(self, now: int) -> Ints:
+        passed = max(now * _BUCKETS // self.length - self.newest, 0)
+        totals: Ints = self.counts[passed:].sum(axis=0)
+        return totals

@@ -1,6 +1,7 @@
 """The rolling counts of one partition: labels by their arrival, and how many events have one."""
 
 import math
+from collections.abc import Iterable
 from typing import Self
 
 import msgspec
@@ -26,59 +27,75 @@ LABEL_DELAY = histogram(
     *(1, 10, 60, 600, 3600, 6 * 3600, 86_400, 7 * 86_400, 30 * 86_400, 90 * 86_400),
 )
 
-_EMITTED, _LABELLED, _LABELLED_NORMAL = (len(Group) * row for row in range(3))
+_CELLS = math.prod(LABELLED_SHAPE)
+_MAX_SPANS = 6
+_SPAN_STEP = 24
+_MOST_LABELS = 0.8
 
 
 class Scoreboard(msgspec.Struct):
-    windows: list[Rolling]
-    cohorts: Rolling  # by the event's own time: (emitted, labelled, labelled normal) × group
+    """Labels may be seconds or months late, so events are counted over spans of several lengths."""
+
+    windows: list[
+        Rolling
+    ]  # cells of LABELLED_SHAPE, then labels by the shortest span of their delay
+    spans: list[Rolling]  # by the event's own time: (emitted, labelled) × group
 
     @classmethod
     def empty(cls) -> Self:
-        return cls([Rolling.empty(1, math.prod(LABELLED_SHAPE))], Rolling.empty(1, 3 * len(Group)))
+        return cls([Rolling.empty(1, _CELLS + _MAX_SPANS)], [Rolling.empty(1, 2 * len(Group))])
 
     def under(self, settings: LabelSettings) -> "Scoreboard":
-        """A window of a new length starts from the nearest one that there is."""
-        nearest = {n: min(self.windows, key=lambda w: abs(w.length - n)) for n in settings.windows}
-        windows = [window.resized(length) for length, window in nearest.items()]
-        # Twice the horizon, so that a cohort is still there when its last label comes.
-        return Scoreboard(windows, self.cohorts.resized(2 * settings.horizon))
+        # The longest span is twice the horizon, so an event is still in it when its label comes.
+        longest = 2 * settings.horizon
+        ladder = [min(settings.windows) * _SPAN_STEP**step for step in range(_MAX_SPANS - 1)]
+        spans = [*(length for length in ladder if length < longest), longest]
+        return Scoreboard(_resized(self.windows, settings.windows), _resized(self.spans, spans))
 
     def record(
         self, arrivals: Ints, decisions: Decisions, verdicts: Array, activity: Activity
     ) -> None:
         """A correction takes the event out of its old cell and enters it anew."""
-        scored = ~np.isnan(decisions.scores)
-        groups = _groups(decisions.flagged, decisions.audited)
-        self.cohorts.add(arrivals[scored], _EMITTED + groups[scored])
+        events, anomalous, corrects = verdicts["event"], verdicts["anomalous"], verdicts["corrects"]
+        scored, first = ~np.isnan(decisions.scores), ~corrects
+        emitted = _groups(decisions.flagged, decisions.audited)[scored]
+        groups = _groups(events["flagged"], events["audited"])
+        times = np.append(arrivals[scored], events["time"][first])
+        for span in self.spans:
+            span.add(times, np.append(emitted, len(Group) + groups[first]))
         if not len(verdicts):
             return
-        events, anomalous, corrects = verdicts["event"], verdicts["anomalous"], verdicts["corrects"]
-        groups = _groups(events["flagged"], events["audited"])
+
         buckets = np.searchsorted(SCORE_FLOORS, events["score"], "right") - 1
         cells = np.ravel_multi_index((buckets, groups, anomalous), LABELLED_SHAPE)
+        delays = verdicts["arrival"] - events["time"]
+        lateness = np.searchsorted([span.length // 2 for span in self.spans[:-1]], delays)
         for window in self.windows:
-            window.add(verdicts["arrival"], cells)
+            window.add(np.tile(verdicts["arrival"], 2), np.append(cells, _CELLS + lateness))
             window.add(verdicts["first_arrival"][corrects], cells[corrects] ^ 1, -1)
 
-        first, times = ~corrects, events["time"]
-        self.cohorts.add(times[first], _LABELLED + groups[first])
-        self.cohorts.add(times[~anomalous], _LABELLED_NORMAL + groups[~anomalous])
-        activity.observe(LABEL_DELAY, (verdicts["arrival"] - times)[first] / 1000)
+        activity.observe(LABEL_DELAY, delays[first] / 1000)
         firsts = np.bincount(outcomes(events["flagged"], anomalous)[first], minlength=4)
         for outcome, count in zip(OUTCOMES.values, firsts, strict=True):
             activity.count(OUTCOMES, count, outcome)
 
     def evidence(self, length: int, now: int) -> Evidence:
-        window = next(window for window in self.windows if window.length == length)
-        cohorts = self.cohorts.buckets(now).reshape(-1, 3, len(Group))
-        # Complaints are never "normal", so such a label shows that unflagged events get reviewed.
-        reviewed = cohorts[:, 2, Group.AUDITED :].any(axis=1)
+        counts = next(window for window in self.windows if window.length == length).totals(now)
+        covered = counts[_CELLS:].cumsum()
+        needed = int(np.searchsorted(covered, _MOST_LABELS * covered[-1]))
+        longest = self.spans[-1]
+        cohort = next((span for span in self.spans[needed:] if span.length >= length), longest)
         return Evidence(
-            window.buckets(now).sum(axis=0).reshape(LABELLED_SHAPE),
-            cohorts[:, :2].sum(axis=0),
-            cohorts[reviewed, :2].sum(axis=0),
+            counts[:_CELLS].reshape(LABELLED_SHAPE),
+            longest.totals(now).reshape(2, len(Group)),
+            cohort.totals(now).reshape(2, len(Group)),
         )
+
+
+def _resized(present: list[Rolling], lengths: Iterable[int]) -> list[Rolling]:
+    """One of a new length starts from the nearest that there is."""
+    nearest = {n: min(present, key=lambda rolling: abs(rolling.length - n)) for n in lengths}
+    return [rolling.resized(length) for length, rolling in nearest.items()]
 
 
 def _groups(flagged: Bools, audited: Bools) -> Ints:

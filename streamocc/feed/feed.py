@@ -1,13 +1,16 @@
 """Fetches for several tasks at once, in bounded memory."""
 
 import logging
+import math
+import sys
 from collections.abc import Iterable, Mapping
 
 import msgspec
 
 from streamocc.config import Settings
-from streamocc.errors import RegistryError, UserError
+from streamocc.errors import RegistryError
 from streamocc.feed.framing import fetch_schemas, registry_of
+from streamocc.feed.labels_topic import LabelsTopic
 from streamocc.feed.merge import Cursor, Input, merge
 from streamocc.feed.stream import NO_STOP, LabelStream, Stream
 from streamocc.kafka.transport import Cluster, Edge, Messages, Partition, Reader
@@ -16,6 +19,7 @@ log = logging.getLogger(__name__)
 
 _REFRESH_MS = 1000
 _REGISTRY_RETRY_MS = 3000
+_RESULT_BYTES = 200
 _BURST = 1000  # a poll this large may be the start of a backlog, so look at the ends again
 
 
@@ -42,7 +46,8 @@ class Feed:
         self.labels: dict[int, LabelStream] = {}
         self.cursors: dict[int, Cursor] = {}
         self.refreshed_at = 0  # when the broker last answered
-        self._label_starts: dict[int, int] = {}
+        self._rationed = False
+        self.labels_topic = LabelsTopic(cluster, settings)
         self._ends: dict[Partition, int] = {}
         self._polled: tuple[dict[Partition, Messages], int] = {}, 0
         self.awaiting_schemas: set[Partition] = set()
@@ -74,6 +79,7 @@ class Feed:
         self._align_labels()
         if now >= self._retry_at:
             self._regulate()
+        timeout = 0 if self._rationed else timeout
         awaiting_labels = any(each.lagging and each.reading for each in self.labels.values())
         labels = self._labels_reader.poll(timeout if awaiting_labels else 0) if self.labels else {}
         latest = max((cursor.clock for cursor in self.cursors.values()), default=0)
@@ -83,18 +89,25 @@ class Feed:
         self._stale = sum(map(len, [*labels.values(), *events.values()])) >= _BURST
         self._polled = events, now
 
-    def take(self) -> dict[int, Input]:
-        """What each task is to take after a `poll`. Tasks with nothing to take are left out."""
+    def take(self, budget: int = sys.maxsize) -> dict[int, Input]:
+        """What each task is to take after a `poll`. Tasks with nothing to take are left out.
+
+        Together their events come to about `budget` bytes at most, each counted with its result.
+        """
         polled, now = self._polled
-        inputs = {}
+        for number, stream in self.events.items():
+            self._receive(stream, polled.get(stream.partition), now, self.cursors[number].clock)
+        held = sum(s.messages.size + _RESULT_BYTES * len(s.messages) for s in self.events.values())
+        inputs, share, self._rationed = {}, min(budget / max(held, 1), 1), False
         for number, stream in self.events.items():
             cursor, heard = self.cursors[number], self._heard_by(number)
-            self._receive(stream, polled.get(stream.partition), now, cursor.clock)
             if stream.fetched == cursor.events and all(
                 each.fetched <= cursor.labels[each.partition.number] for each in heard
             ):
                 continue
-            taken = merge(stream, heard, cursor)
+            most = math.ceil(share * len(stream.messages))
+            taken = merge(stream, heard, cursor, most)
+            self._rationed |= len(taken.messages) == most < len(stream.messages)
             if taken.cursor != cursor:
                 inputs[number], self.cursors[number] = taken, taken.cursor
                 stream.drop_before(taken.cursor.events)
@@ -102,8 +115,9 @@ class Feed:
 
     @property
     def behind(self) -> bool:
-        """Whether more is known to be waiting at the broker."""
-        return self._stale or any(s.lagging for s in [*self.events.values(), *self.labels.values()])
+        """Whether more is known to be waiting, here or at the broker."""
+        streams = [*self.events.values(), *self.labels.values()]
+        return self._stale or self._rationed or any(stream.lagging for stream in streams)
 
     @property
     def lag(self) -> int:
@@ -129,9 +143,8 @@ class Feed:
         stream.receive(messages, now, latest)
 
     def _refresh(self, now: int) -> None:
-        self._discover_labels()
-        labels = [Partition(self._labels_topic, number) for number in self._label_starts]
-        wanted = [*(stream.partition for stream in self.events.values()), *labels]
+        self.labels_topic.discover()
+        wanted = [*(stream.partition for stream in self.events.values()), *self.labels_topic.starts]
         ends = self._cluster.offsets(wanted, Edge.COMMITTED_END) if wanted else {}
         self._ends = {partition: self._stops.get(partition, end) for partition, end in ends.items()}
         for stream in [*self.events.values(), *self.labels.values()]:
@@ -139,25 +152,6 @@ class Feed:
             if not stream.lagging:
                 stream.end = self._ends[stream.partition]
         self.refreshed_at = now
-
-    def _discover_labels(self) -> None:
-        topics = self._settings.topics
-        count = self._cluster.partition_count(topics.labels or topics.events)
-        if not topics.labels or count == len(self._label_starts):
-            return
-        events = self._cluster.partition_count(topics.events)
-        if self._settings.labels.copartitioned and count != events:
-            raise UserError(
-                f"labels.copartitioned needs as many partitions in {topics.labels} ({count}) "
-                f"as in {topics.events} ({events})"
-            )
-        partitions = [Partition(topics.labels, number) for number in range(count)]
-        starts = self._cluster.offsets(partitions, Edge.START) if partitions else {}
-        self._label_starts = {partition.number: start for partition, start in starts.items()}
-
-    @property
-    def _labels_topic(self) -> str:
-        return self._settings.topics.labels or ""
 
     def _hearing(self, label_partition: int) -> Iterable[int]:
         if self._settings.labels.copartitioned:
@@ -169,13 +163,15 @@ class Feed:
 
     def _align_labels(self) -> None:
         """Hold each labels partition from where the slowest task that hears it stands."""
-        for number, start in self._label_starts.items():
-            offsets = []
+        for partition, start in self.labels_topic.starts.items():
+            number, offsets = partition.number, []
             for task in self._hearing(number):
                 cursor = self.cursors[task]
                 if number not in cursor.labels:
                     labels = cursor.labels | {number: start}
-                    self.cursors[task] = msgspec.structs.replace(cursor, labels=labels)
+                    self.cursors[task] = msgspec.structs.replace(
+                        cursor, labels=labels, labels_id=self.labels_topic.id
+                    )
                 offsets.append(self.cursors[task].labels[number])
             stream = self.labels.get(number)
             if stream and offsets and stream.first <= min(offsets) <= stream.fetched:
@@ -184,7 +180,6 @@ class Feed:
             if stream:
                 self.labels.pop(number).set_reading(False)
             if offsets:
-                partition = Partition(self._labels_topic, number)
                 self.labels[number] = LabelStream(
                     self._labels_reader,
                     partition,
@@ -199,6 +194,7 @@ class Feed:
         for stream in streams:
             stream.stop = self._stops.get(stream.partition, NO_STOP)
         room = [not stream.full for stream in streams]
-        stuck = not any(free and stream.lagging for stream, free in zip(streams, room, strict=True))
+        hopeful = any(free and stream.lagging for stream, free in zip(streams, room, strict=True))
+        stuck = not (hopeful or self._rationed)
         for stream, free in zip(streams, room, strict=True):
             stream.set_reading(free or (stuck and stream.lagging))

@@ -18,6 +18,7 @@ class Cursor(msgspec.Struct, frozen=True):
     events: int
     labels: dict[int, int]
     clock: int = 0  # the latest record time so far
+    labels_id: str | None = None  # of the topic that those offsets belong to
 
 
 class Refusal(NamedTuple):
@@ -47,8 +48,8 @@ def refusals(source: Partition, messages: Messages, rejections: list[Rejection])
     ]
 
 
-def merge(events: Stream, labels: Sequence[LabelStream], cursor: Cursor) -> Input:
-    """Everything past the cursor that no record still to be fetched could come before.
+def merge(events: Stream, labels: Sequence[LabelStream], cursor: Cursor, most: int) -> Input:
+    """What no record still to be fetched could come before, up to `most` events.
 
     Only a partition with known lag holds the others back, so quiet labels never stall scoring.
     """
@@ -67,6 +68,8 @@ def merge(events: Stream, labels: Sequence[LabelStream], cursor: Cursor) -> Inpu
     ]
     if limits:
         ranks = [rank[rank <= min(limits)] for rank in ranks]
+    if len(ranks[0]) > most:
+        ranks = [ranks[0][:most], *(rank[rank < ranks[0][most]] for rank in ranks[1:])]
     rows = [slice(first, first + len(rank)) for first, rank in zip(firsts, ranks, strict=True)]
     ends = [
         max(start, stream.offset_of(taken.stop))
@@ -91,7 +94,7 @@ def merge(events: Stream, labels: Sequence[LabelStream], cursor: Cursor) -> Inpu
         messages,
         Labels.joined(heard)[np.argsort(np.concatenate(label_ranks), kind="stable")],
         bad_labels,
-        Cursor(ends[0], cursor.labels | reached, max(cursor.clock, latest)),
+        Cursor(ends[0], cursor.labels | reached, max(cursor.clock, latest), cursor.labels_id),
     )
 
 

@@ -17,7 +17,7 @@ from streamocc.errors import RegistryError, UserError
 
 HEADER_BYTES = 5  # a zero, then the schema's id
 
-_NO_SUCH_SCHEMA = 40403
+_NO_SUCH_SCHEMA = (40401, 40402, 40403)  # subject, version, id
 _RETRY_UNKNOWN_SECONDS = 10
 _MAX_SCHEMAS = 10_000
 
@@ -52,7 +52,9 @@ class Registry:
         return (self._known.get(header) or self._look_up(header))[0]
 
     def _look_up(self, header: bytes) -> tuple[Transcoder | str, float]:
-        number = int.from_bytes(header[1:])
+        number = int.from_bytes(header[1:], signed=True)
+        if number < 0 or len(header) < HEADER_BYTES:
+            return "the message starts with a zero byte, but not with a schema's id", 0.0
         found: Transcoder | str
         try:
             schema = self._client.get_schema(number)
@@ -61,9 +63,9 @@ class Registry:
             if error.http_status_code in (401, 403):
                 refusal = f"{self._url} refused the login: check schema_registry.username"
                 raise UserError(refusal) from error
-            if error.error_code != _NO_SUCH_SCHEMA:
+            if error.error_code not in _NO_SUCH_SCHEMA:
                 raise RegistryError(f"{self._url} answered {error.http_status_code}") from error
-            found = f"the registry has no schema {number}"
+            found = f"the registry has no schema {number}, or lacks one that it refers to"
         except Exception as error:  # the client lets through whatever its HTTP library raises
             raise RegistryError(f"could not reach {self._url}: {error}") from error
         if len(self._known) >= _MAX_SCHEMAS:

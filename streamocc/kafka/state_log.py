@@ -7,6 +7,7 @@ generation holds each part. The manifest with the highest generation is the stat
 
 import re
 import secrets
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
@@ -119,5 +120,5 @@ class StateLog:
 
     @staticmethod
     def _name_owner(after: int) -> str:
-        """Later owners sort later. The random part keeps two that start together apart."""
-        return f"{after + 1:010}.{secrets.token_hex(4)}"
+        """Later owners sort later: by the count, or by the clock if the last one never wrote."""
+        return f"{after + 1:010}.{time.time_ns() // 1000:014x}{secrets.token_hex(2)}"

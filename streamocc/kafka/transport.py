@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -68,7 +69,7 @@ class Messages:
             [*self.values, *later.values],
         )
 
-    @property
+    @cached_property
     def size(self) -> int:
         return sum(map(len, filter(None, self.values))) + sum(map(len, filter(None, self.keys)))
 
@@ -86,6 +87,16 @@ class Outgoing(NamedTuple):
 
 class Reader(ABC):
     """Reads committed records from given offsets. An offset that is gone is a BrokerError."""
+
+    _next_poll = 16  # records
+
+    def _sized(self, polled: dict[Partition, Messages]) -> dict[Partition, Messages]:
+        """Size the next poll by this one: the fetch limits count bytes before decompression."""
+        if count := sum(map(len, polled.values())):
+            size = sum(messages.size for messages in polled.values())
+            fitting = FETCH_BYTES * count // max(size, 1)
+            self._next_poll = max(min(fitting, 32 * self._next_poll, POLL_RECORDS), 1)
+        return polled
 
     @abstractmethod
     def read_from(self, partition: Partition, offset: int) -> None: ...
@@ -152,7 +163,10 @@ class Writer(ABC):
 
     @abstractmethod
     def commit(self, member: Member, offsets: Mapping[Partition, int]) -> None:
-        """Commit the transaction with these offsets, unless the member has been replaced."""
+        """Commit the transaction with these offsets, unless the member has been replaced.
+
+        With no offsets it commits whoever the member is.
+        """
 
     @abstractmethod
     def close(self) -> None: ...
@@ -164,6 +178,10 @@ class Cluster(ABC):
     @abstractmethod
     def partition_count(self, topic: str) -> int:
         """0 if there is no such topic."""
+
+    @abstractmethod
+    def topic_id(self, topic: str) -> str | None:
+        """It changes when a topic is made anew. None if there is none, or the broker won't say."""
 
     @abstractmethod
     def offsets(self, partitions: Collection[Partition], edge: Edge | int) -> dict[Partition, int]:

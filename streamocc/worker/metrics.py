@@ -23,7 +23,8 @@ from streamocc.worker.status import Status
 _RATIOS = ("accuracy", "precision", "recall", "f1", "specificity", "balanced_accuracy")
 _ABOUT = {
     "confusion_window": "Labelled events in the rolling window, by outcome.",
-    "confusion_estimate": "The same, corrected for partial labels; NaN where it can't be known.",
+    "confusion_estimate": "The same, corrected for partial labels; NaN with nothing to go by.",
+    "misses_variance": "The variance of the estimate's misses; 0 when they are simply counted.",
     **{name: f"This worker's {name}, from the estimate; NaN while unknown." for name in _RATIOS},
     "precision_bound": "The ends of the exact 95% interval of this worker's precision.",
     "recall_bound": "The ends of the exact 95% interval of this worker's recall.",
@@ -101,9 +102,10 @@ class StatusCollector(Collector):
 
 def _quality(length: str, evidence: Evidence) -> Iterator[_Reading]:
     estimate, window = evidence.estimate(), {"window": length}
-    for name, matrix in [("window", evidence.counted), ("estimate", estimate.confusion)]:
+    for name, matrix in [("window", evidence.counted), ("estimate", estimate.rough)]:
         for outcome, count in matrix._asdict().items():
             yield _Reading(f"confusion_{name}", count, window | {"outcome": outcome})
+    yield _Reading("misses_variance", estimate.variance, window)
     for name in _RATIOS:
         yield _Reading(name, getattr(estimate.confusion, name), window)
     intervals = {"precision": estimate.precision_interval, "recall": estimate.recall_interval}

@@ -8,7 +8,7 @@ from contextlib import closing
 import msgspec
 
 from streamocc.config import Settings
-from streamocc.errors import DamagedStateError
+from streamocc.errors import DamagedStateError, UserError
 from streamocc.feed.merge import Cursor
 from streamocc.kafka.state_log import Saved, StateLog
 from streamocc.kafka.transport import Cluster, Edge, Partition
@@ -92,6 +92,11 @@ class Restorer:
             else:
                 place = entry.place
                 steps += entry.steps
+        if place and place.group != self._settings.kafka.group_id:
+            raise UserError(
+                f"topic {self._state.topic} holds the state of group {place.group}: "
+                "give each group its own topics.state"
+            )
         task.restore(saved.parts, steps)
         if saved.damage:
             task.activity.counts[RECOVERIES, "damaged_state"] = 1
@@ -108,12 +113,22 @@ class Restorer:
             cursor = msgspec.structs.replace(cursor, events=committed or -1)
             task.activity.count(RECOVERIES, value="changed_settings")
             task.activity.say(f"topics.events was {place.events_topic}; what was learned is kept")
-        if place.labels_topic != topics.labels:
-            cursor = msgspec.structs.replace(cursor, labels={})
+        elif self._made_anew(task, topics.events, place.events_id):
+            cursor = msgspec.structs.replace(cursor, events=-1)
+        renamed = place.labels_topic != topics.labels
+        if renamed or (topics.labels and self._made_anew(task, topics.labels, cursor.labels_id)):
+            cursor = msgspec.structs.replace(cursor, labels={}, labels_id=None)
         return self._place(cursor, place.clock_set_at)
 
+    def _made_anew(self, task: Task, topic: str, saved_id: str | None) -> bool:
+        if not saved_id or self._cluster.topic_id(topic) == saved_id:
+            return False
+        task.activity.count(RECOVERIES, value="offsets_gone")
+        task.activity.say(f"topic {topic} was deleted. Its successor is read from its start")
+        return True
+
     def _reachable(self, task: Task, place: Place) -> Place:
-        """Offsets that retention has deleted, or that a recreated topic lacks, go to the start."""
+        """An offset that the partition no longer holds goes to its start."""
         labels_topic = place.labels_topic or ""
         count = self._cluster.partition_count(labels_topic) if place.cursor.labels else 0
         wanted = {
@@ -134,8 +149,10 @@ class Restorer:
                 )
         events = wanted.pop(self._source)
         labels = {partition.number: offset for partition, offset in wanted.items()}
-        return self._place(Cursor(events, labels, place.cursor.clock), place.clock_set_at)
+        cursor = msgspec.structs.replace(place.cursor, events=events, labels=labels)
+        return msgspec.structs.replace(place, cursor=cursor)
 
     def _place(self, cursor: Cursor, clock_set_at: int = 0) -> Place:
-        topics = self._settings.topics
-        return Place(topics.events, topics.labels, cursor, clock_set_at)
+        group, topics = self._settings.kafka.group_id, self._settings.topics
+        events_id = self._cluster.topic_id(topics.events)
+        return Place(group, topics.events, events_id, topics.labels, cursor, clock_set_at)

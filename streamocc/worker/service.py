@@ -8,6 +8,7 @@ from concurrent.futures import Future, wait
 
 from streamocc.config import Settings
 from streamocc.errors import BrokerError
+from streamocc.worker.budget import Budget
 from streamocc.worker.counters import ERRORS
 from streamocc.worker.session import Observer, Session
 from streamocc.worker.status import Status
@@ -22,6 +23,7 @@ class Service:
     def __init__(self, settings: Settings, observer: Observer | None = None) -> None:
         self._settings, self._observer = settings, observer
         self.status = Status(settings)
+        self._budget = Budget()
         self.stopping = threading.Event()
         self._ended: Future[None] = Future()
 
@@ -53,7 +55,7 @@ class Service:
             self._ended.set_result(None)
 
     def _run_session(self, transactional_id: str | None) -> None:
-        session = Session(self._settings, self.status, self._observer)
+        session = Session(self._settings, self.status, self._budget, self._observer)
         try:
             session.run(transactional_id, self.stopping)
         except BrokerError as error:
@@ -65,4 +67,7 @@ class Service:
             )
             if session.doing == "connect":
                 self.status.progressed_at = time.monotonic()
+            elif session.doing != "poll":
+                self.status.failing = True
+                self._budget.failed()
             self.stopping.wait(_RETRY_SECONDS)

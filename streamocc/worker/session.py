@@ -16,7 +16,8 @@ from streamocc.kafka.connect import connect
 from streamocc.kafka.topics import prepare_topics
 from streamocc.kafka.transport import Outgoing
 from streamocc.worker.assignment import Assignment
-from streamocc.worker.commit import commit
+from streamocc.worker.budget import Budget
+from streamocc.worker.commit import Committer
 from streamocc.worker.counters import COMMITS, RESULT_DELAY
 from streamocc.worker.shard import Outbox
 from streamocc.worker.status import Status, wall_clock
@@ -25,15 +26,20 @@ log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.25
 _KEEPALIVE_SECONDS = 1.0
+_IDS_SECONDS = 10.0
 
 Observer = Callable[[list[Outgoing]], None]
 """Is shown the results and dead letters of each commit."""
 
 
 class Session:
-    def __init__(self, settings: Settings, status: Status, observer: Observer | None) -> None:
+    def __init__(
+        self, settings: Settings, status: Status, budget: Budget, observer: Observer | None
+    ) -> None:
         self._settings, self._status, self._observer = settings, status, observer
+        self._budget = budget
         self.doing = "connect"
+        self._ids_checked_at = time.monotonic()
         self._deals = 0
 
     def run(self, transactional_id: str | None, stopping: threading.Event) -> None:
@@ -41,10 +47,11 @@ class Session:
         with ExitStack() as stack:
             self._cluster = stack.enter_context(closing(connect(settings.kafka)))
             self._layout = prepare_topics(self._cluster, settings)
-            self._writer = stack.enter_context(closing(self._cluster.writer(transactional_id)))
+            writer = stack.enter_context(closing(self._cluster.writer(transactional_id)))
             self._member = stack.enter_context(
                 closing(self._cluster.member(settings.topics.events))
             )
+            self._committer = Committer(self._member, writer, self._budget, bool(transactional_id))
             self._feed = stack.enter_context(closing(Feed(self._cluster, self._member, settings)))
             assignment = Assignment(self._cluster, self._member, settings, self._status)
             self._assignment = stack.enter_context(closing(assignment))
@@ -59,7 +66,7 @@ class Session:
         self._feed.poll(0.02 if self._assignment.restoring else _POLL_SECONDS, wall_clock())
         self._status.polled()
         if not self._follow_group():
-            inputs = self._feed.take()
+            inputs = self._feed.take(self._budget.bytes)
             self._advance(inputs)
             for shard in self._assignment.collect():
                 self._feed.open(shard.source.number, shard.place.cursor)
@@ -69,7 +76,20 @@ class Session:
                 # Commits cost the broker more than records do, so let a few records gather.
                 interval = self._settings.kafka.commit_pace / 1000
                 time.sleep(max(started + interval - time.monotonic(), 0))
+        self._check_topic_ids()
         self._report()
+
+    def _check_topic_ids(self) -> None:
+        """A topic can be deleted and filled again between two fetches. A restore sorts it out."""
+        if time.monotonic() - self._ids_checked_at < _IDS_SECONDS:
+            return
+        self._ids_checked_at = time.monotonic()
+        places = [shard.place for shard in self._assignment.shards.values()]
+        known = {(place.events_topic, place.events_id) for place in places}
+        known |= {(place.labels_topic or "", place.cursor.labels_id) for place in places}
+        for topic, topic_id in known:
+            if topic_id and self._cluster.topic_id(topic) != topic_id:
+                raise BrokerError(f"topic {topic} has been deleted")
 
     def _follow_group(self) -> bool:
         """Returns whether the last poll met a rebalance."""
@@ -110,9 +130,9 @@ class Session:
 
         self.doing = "snapshot" if snapshots else "commit"
         offsets = {shard.source: shard.place.cursor.events for shard in due.values()}
-        transactional = self._settings.kafka.transactional
-        commit(outboxes, offsets, self._member, self._writer, transactional=transactional)
+        self._committer.commit(outboxes, offsets)
 
+        self._status.failing &= not inputs
         self._status.count(COMMITS)
         for shard, outbox in zip(due.values(), outboxes, strict=True):
             activity = shard.task.activity.take()
@@ -138,8 +158,7 @@ class Session:
 
     def _report(self) -> None:
         status, assignment = self._status, self._assignment
-        status.progressed_at, status.answered_at = assignment.progressed_at, time.monotonic()
-        status.lag = self._feed.lag
+        status.answered_at, status.lag = time.monotonic(), self._feed.lag
         unpublished = sum(shard.snapshot_at is None for shard in assignment.shards.values())
         status.partitions = {
             "active": len(assignment.shards) - unpublished,
@@ -154,3 +173,6 @@ class Session:
             status.waiting_for = "the schema registry"
         else:
             status.waiting_for = "a restore" if status.partitions["restoring"] else None
+        status.failing &= bool(status.waiting_for or self._feed.behind or status.lag)
+        if not status.failing:
+            status.progressed_at = assignment.progressed_at

@@ -19,7 +19,8 @@ from streamocc.worker.dead_letters import dead_letters
 
 PLACE = "place"  # the part of a snapshot that holds a Place
 
-# A restore has to follow the journal, so these bound how long it takes.
+# A restore has to follow the journal, so these bound how long it takes. Where snapshots are
+# larger still, the journal may grow as large, or they would be nearly all of the traffic.
 _MAX_JOURNAL_BYTES = 16 * 1024 * 1024
 _MAX_JOURNAL_ENTRIES = 1000
 
@@ -27,7 +28,9 @@ _MAX_JOURNAL_ENTRIES = 1000
 class Place(msgspec.Struct, frozen=True):
     """Where a task stands. It outranks the group's committed offsets."""
 
+    group: str
     events_topic: str
+    events_id: str | None
     labels_topic: str | None
     cursor: Cursor
     clock_set_at: int  # the wall time at which the cursor's clock last moved
@@ -49,6 +52,7 @@ class Outbox:
     """What one partition adds to a commit."""
 
     outputs: list[Outgoing] = field(default_factory=list)
+    parts: Outgoing | None = None
     state: list[Outgoing] = field(default_factory=list)  # in stages
     arrivals: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     snapshot: bool = False
@@ -60,6 +64,7 @@ class Shard:
     def __init__(self, source: Partition, task: Task, log: StateLog, place: Place) -> None:
         self.source, self.task, self.log, self.place = source, task, log, place
         self.snapshot_at: int | None = None
+        self._snapshot_bytes = 0
 
     def wants_snapshot(self, now: int) -> bool:
         if self.snapshot_at is None:
@@ -67,7 +72,7 @@ class Shard:
         overdue = now - self.snapshot_at >= self.task.settings.worker.snapshot_interval
         return (
             (overdue and self.log.journal_entries > 0)
-            or self.log.journal_bytes >= _MAX_JOURNAL_BYTES
+            or self.log.journal_bytes >= max(_MAX_JOURNAL_BYTES, self._snapshot_bytes)
             or self.log.journal_entries >= _MAX_JOURNAL_ENTRIES
         )
 
@@ -82,7 +87,9 @@ class Shard:
             compact = [msgspec.structs.replace(s, events=s.events.compact()) for s in steps]
             stages = self.log.journal(pack(Entry(self.place, compact)))
         outbox.state = [self._to_state_topic(stage) for stage in stages]
+        outbox.parts = outbox.state.pop(0) if snapshot else None
         size = sum(len(value or b"") for stage in stages for value in stage.values())
+        self._snapshot_bytes = size if snapshot else self._snapshot_bytes
         self.task.activity.count(counters.STATE_BYTES, size, "snapshot" if snapshot else "journal")
         return outbox
 

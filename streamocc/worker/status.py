@@ -36,6 +36,7 @@ class Status:
         self.counts: Counter[tuple[Counted, str]] = Counter()
         self.partitions = {"active": 0, "restoring": 0, "blocked": 0}
         self.lag = 0
+        self.failing = False  # a commit has failed, and no input has been committed since
         self.waiting_for: str | None = "the broker"
         self.progressed_at = self.answered_at = self._polled_at = time.monotonic()
         self._in_doubt_until = 0.0

@@ -10,7 +10,7 @@ from streamocc.evaluation.confusion import Confusion
 from streamocc.evaluation.estimates import SCORE_FLOORS, Evidence
 from tests.evaluation.judge import Judge
 
-DAY = 86_400_000
+HOUR, DAY = 3_600_000, 86_400_000
 
 
 class World:
@@ -74,33 +74,41 @@ def test_a_handful_of_audits_is_not_enough():
     assert math.isnan(estimate.confusion.recall)
 
 
-def assert_covers_the_truth(estimate, world):
-    lowest, highest = estimate.recall_interval
-    assert lowest <= world.truth.recall <= highest < lowest + 0.35
-    assert estimate.confusion.tn == pytest.approx(world.truth.tn, rel=0.1)
-
-
-def test_audits_that_are_only_partly_reviewed_weigh_more():
-    world = World(Judge())
-    estimate = world.reveal(world.flagged | (world.audited & world.chance(0.4)))
-    assert_covers_the_truth(estimate, world)
-
-
 def test_the_cap_leaves_the_estimate_unbiased():
     world = World(Judge("labels.max_waiting=40000"))
-    assert_covers_the_truth(world.reveal(slice(None)), world)
+    lowest, highest = world.reveal(slice(None)).recall_interval
+    assert lowest <= world.truth.recall <= highest < lowest + 0.35
     assert world.judge.evidence().counted.recall > 0.88
 
 
-@pytest.mark.parametrize("before", ["flags", "everything"])
-def test_the_estimate_follows_a_change_of_habit(before):
+HABITS = {
+    "everything": lambda w: w.chance(1),
+    "flags": lambda w: w.flagged,
+    "flags and audits": lambda w: w.flagged | w.audited,
+    "some audits": lambda w: w.flagged | (w.audited & w.chance(0.4)),
+    "some flags": lambda w: w.audited | (w.flagged & w.chance(0.2)),
+    "all but most flags": lambda w: ~w.flagged | w.chance(0.2),
+    "flags and a random fifth": lambda w: w.flagged | w.chance(0.2),
+    "some of both, and complaints": lambda w: (
+        ((w.flagged | w.audited) & w.chance(0.5)) | w.complaints
+    ),
+}
+
+
+@pytest.mark.parametrize("delay", [0, 3 * DAY])
+@pytest.mark.parametrize("before", ["flags", "everything", "flags and audits"])
+@pytest.mark.parametrize("habit", [name for name in HABITS if name != "flags"])
+def test_the_estimate_holds_under_any_habit_of_review_and_any_change_of_it(habit, before, delay):
     judge = Judge()
-    for seed in range(1, 4):
-        earlier = World(judge, seed)
-        earlier.reveal(earlier.flagged if before == "flags" else slice(None))
-        judge.now += 4 * DAY
-    world = World(judge)
-    assert_covers_the_truth(world.reveal(world.flagged | world.audited), world)
+    for seed, name in [(1, before), (0, habit)]:
+        judge.now += 2 * HOUR
+        world = World(judge, seed)
+        judge.now += delay
+        estimate = world.reveal(HABITS[name](world))
+    lowest, highest = estimate.recall_interval
+    assert lowest <= world.truth.recall <= highest
+    assert estimate.confusion.recall == pytest.approx(world.truth.recall, abs=0.15)
+    assert estimate.confusion.specificity == pytest.approx(world.truth.specificity, abs=0.002)
 
 
 def test_evidence_pools_over_partitions():

@@ -77,6 +77,16 @@ def test_the_cap_keeps_flagged_and_audited_events_longest():
     assert judge.counts("unlabelled_events") == {"evicted": 901}
 
 
+def test_a_lower_cap_keeps_flagged_events_longest_too():
+    judge = Judge()
+    judge.emit(range(1000), flagged=np.arange(1000) == 0)
+    judge.settings = Judge("labels.max_waiting=100").settings
+    judge.restart()
+    judge.restart()
+    judge.label([0, 1, 999], True)
+    assert judge.evidence().counted == Confusion(tp=1, fn=1)
+
+
 def test_no_label_by_the_horizon_can_mean_normal():
     judge = Judge("labels.horizon=10m", "labels.unlabelled=normal")
     judge.emit(range(5000), flagged=np.arange(5000) < 10)

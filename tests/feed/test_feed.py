@@ -24,6 +24,9 @@ class Topics:
     def partition_count(self, topic):
         return sum(partition.topic == topic for partition in self.times)
 
+    def topic_id(self, topic):
+        return topic
+
     def offsets(self, partitions, edge):
         return {each: 0 if edge is Edge.START else len(self.times[each]) for each in partitions}
 
@@ -58,7 +61,7 @@ def plain_merge(times, partitions):
     return order
 
 
-def drain(feed, names, late=()):
+def drain(feed, names, late, budget):
     """What each task met, in order. The tasks in `late` are opened after a while."""
     met = {}
     for turn in range(400):
@@ -66,7 +69,7 @@ def drain(feed, names, late=()):
             if turn == (9 if number in late else 0):
                 feed.open(number, Cursor(0, {}))
         feed.poll(0, START + 10**6)
-        for number, taken in feed.take().items():
+        for number, taken in feed.take(budget).items():
             events = [(2 * at + 1, f"events[{number}]{at}") for at in taken.messages.offsets]
             pairs = zip(taken.labels.before, taken.labels.ids, strict=True)
             records = [(2 * before, names[label]) for before, label in pairs] + events
@@ -93,14 +96,15 @@ def id_names(times):
     seed=st.integers(0, 99),
     late=st.sampled_from([(), (1,)]),
     copartitioned=st.booleans(),
+    budget=st.sampled_from([1, 1000, 10**9]),
 )
-def test_a_backlog_merges_by_time_in_bounded_memory(lists, seed, late, copartitioned):
+def test_a_backlog_merges_by_time_in_bounded_memory(lists, seed, late, copartitioned, budget):
     times = dict(zip(EVENTS + LABELS, lists, strict=True))
     topics, limit = Topics(times, seed), stream._MAX_RECORDS
     stream._MAX_RECORDS = 6
     try:
         settings = settings_with(f"labels.copartitioned={copartitioned}")
-        met = drain(Feed(topics, topics.reader(), settings), id_names(times), late)
+        met = drain(Feed(topics, topics.reader(), settings), id_names(times), late, budget)
     finally:
         stream._MAX_RECORDS = limit
     for number, events in enumerate(EVENTS):

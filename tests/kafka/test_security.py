@@ -109,6 +109,11 @@ def reaches(site, *overrides):
         return cluster.partition_count(site.events) == 1
 
 
+def open_writer(site, *overrides):
+    with closing(connect(site.settings(*overrides).kafka)) as cluster:
+        cluster.writer().close()
+
+
 def unsigned_token():
     claims = {"sub": "admin", "iat": int(time.time()) - 5, "exp": int(time.time()) + 600}
     parts = (json.dumps(part).encode() for part in ({"alg": "none"}, claims))
@@ -198,6 +203,9 @@ def test_the_certificate_and_the_host_name_are_verified(secured, site):
 
 def test_client_properties_pass_through_and_unknown_ones_are_refused(site):
     assert reaches(site, "kafka.properties.client.id=7", "kafka.properties.retry.backoff.ms=50")
+    open_writer(site, "kafka.properties.request.timeout.ms=60000", "kafka.properties.linger.ms=0.5")
+    with pytest.raises(UserError, match="refuses a setting"):
+        open_writer(site, "kafka.properties.compression.type=zstandard")
     with pytest.raises(UserError, match=r"no\.such"):
         reaches(site, "kafka.properties.no.such=1")
     with pytest.raises(UserError, match="the guarantees rest on it"):

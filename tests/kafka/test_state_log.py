@@ -62,6 +62,14 @@ def test_without_fencing_a_replaced_owner_cannot_harm_its_successor():
     assert topic.owner()[1] == ({"a": b"shared"}, [b"new"], [])
 
 
+def test_an_owner_that_froze_before_its_first_snapshot_never_outranks_its_successor():
+    topic = Compacted()
+    zombie, successor = (topic.owner(fenced=False)[0] for _ in range(2))
+    topic.write(successor.snapshot({"a": b"new"}))
+    topic.write(zombie.snapshot({"a": b"stale"}))
+    assert topic.owner()[1].parts == {"a": b"new"}
+
+
 @given(st.integers(0, 10**6), st.integers(1, 255))
 def test_any_changed_byte_is_noticed(position, flip):
     topic = Compacted()

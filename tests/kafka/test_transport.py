@@ -1,15 +1,16 @@
 """The contract that both adapters keep, against real Kafka."""
 
+import base64
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
 import pytest
-from confluent_kafka import Producer, TopicPartition
+from confluent_kafka import Producer, TopicCollection, TopicPartition
 
 from streamocc.errors import BrokerError
 from streamocc.kafka.connect import connect
-from streamocc.kafka.transport import Edge, Messages, Outgoing, Partition
+from streamocc.kafka.transport import FETCH_BYTES, Edge, Messages, Outgoing, Partition
 from tests.broker import free_port
 from tests.cluster import wait_for
 
@@ -187,6 +188,35 @@ def test_a_config_can_be_tried_without_a_trace(deployment, cluster, first, opene
     join(opened(cluster.member(deployment.events)), 2).commit({first: 7})
     assert cluster.group_offsets([first, Partition(first.topic, 1)]) == {first: 7}
     assert cluster.partition_count(deployment.results) == 0
+
+
+def test_a_deleted_topic_stays_deleted_and_comes_back_with_another_id(
+    deployment, cluster, first, opened
+):
+    described = deployment.admin.describe_topics(TopicCollection([first.topic]))[first.topic]
+    before = cluster.topic_id(first.topic)
+    assert bytes.fromhex(before) == base64.b64decode(f"{described.result().topic_id}==")
+    reader = opened(cluster.reader())
+    reader.read_from(first, 0)
+    reader.poll(0.5)
+    deployment.delete(first.topic)
+    with suppress(BrokerError):
+        for _ in range(4):
+            reader.poll(0.5)
+    assert (cluster.partition_count(first.topic), cluster.topic_id(first.topic)) == (0, None)
+    deployment.create(first.topic)
+    assert cluster.topic_id(first.topic) not in (before, None)
+
+
+def test_a_poll_is_bounded_by_its_size_after_decompression(deployment, cluster, first, opened):
+    producer = Producer(deployment.connection | {"compression.type": "zstd"})
+    for _ in range(600):
+        producer.produce(first.topic, b"x" * 100_000, partition=0)
+    producer.flush(30)
+    reader = opened(cluster.reader())
+    reader.read_from(first, 0)
+    while reader.position(first) < 600:
+        assert reader.poll(0.1).get(first, Messages.none()).size <= FETCH_BYTES
 
 
 def test_a_record_that_the_broker_refuses_is_an_error(deployment, cluster, opened):

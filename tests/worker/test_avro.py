@@ -118,9 +118,10 @@ def test_references_logical_types_json_schema_and_plain_json_read_alike(registry
 
 def test_a_framed_message_that_cannot_be_read_is_rejected_with_its_reason(registry):
     (good,) = serialized(registry, LABEL, [{"id": "a", "label": True}])
-    values = [good[:-1], good + b"x", b"\0\0\0\0\x63abc", good]
+    values = [good[:-1], good + b"x", b"\0\0\0\0\x63abc", b"\0\xff\xff\xff\xff", b"\0", good]
     _, rejections = decoded(values, f"schema_registry.url={registry.url}")
-    assert [each.reason for each in sorted(rejections)] == ["invalid_avro"] * 2 + ["unknown_schema"]
+    reasons = [each.reason for each in sorted(rejections)]
+    assert reasons == ["invalid_avro"] * 2 + ["unknown_schema"] * 3
     assert "set schema_registry.url" in decoded([good])[1][0].detail
 
     registry.outage = 401

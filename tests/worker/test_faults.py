@@ -37,28 +37,25 @@ DYING = """
 import os, signal, sys
 from streamocc.cli.main import main
 from streamocc.kafka import transport
-from streamocc.worker import session
+from streamocc.worker.commit import Committer
 
 transport.POLL_RECORDS = 400
 transport.TRANSACTION_TIMEOUT_MS = 4000
-flushes, commit = int(sys.argv.pop(1)), session.commit
+flushes, commit = int(sys.argv.pop(1)), Committer.commit
 
-class Fatal:
-    def __init__(self, writer):
-        self.send, self.begin, self.writer = writer.send, writer.begin, writer
+def flush_and_die(flush):
+    global flushes
+    flush()
+    flushes -= 1
+    if not flushes:
+        os.kill(os.getpid(), signal.SIGKILL)
 
-    def flush(self):
-        global flushes
-        self.writer.flush()
-        flushes -= 1
-        if not flushes:
-            os.kill(os.getpid(), signal.SIGKILL)
+def commit_or_die(self, outboxes, offsets):
+    if any(records.values for outbox in outboxes for records in outbox.outputs):
+        self._writer.flush = lambda flush=self._writer.flush: flush_and_die(flush)
+    commit(self, outboxes, offsets)
 
-def commit_or_die(outboxes, offsets, member, writer, **how):
-    doomed = any(records.values for outbox in outboxes for records in outbox.outputs)
-    commit(outboxes, offsets, member, Fatal(writer) if doomed else writer, **how)
-
-session.commit = commit_or_die
+Committer.commit = commit_or_die
 main()
 """
 

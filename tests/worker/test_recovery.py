@@ -103,6 +103,30 @@ def test_offsets_that_retention_deleted_are_said_and_counted(stopped):
     assert f"offset 1000 of {stopped.events}[0] is gone: it holds 1300 to 2300" in worker.log
 
 
+def test_topics_that_are_made_anew_are_read_from_their_start(deployment):
+    load(deployment, *FIRST)
+    worker = deployment.start()
+    wait_for(lambda: worker.metric("labels_heard_total") == 1000)
+    deployment.delete(deployment.labels)
+    wait_for(lambda: worker.metric("recoveries_total", cause="offsets_gone") == 1)
+    assert f"there is no topic {deployment.labels}" in worker.log
+    worker.stop()
+
+    deployment.delete(deployment.events)
+    load(deployment, *synthetic(1500, seed=2))
+    worker = deployment.start()
+    wait_for(lambda: worker.metric("labels_heard_total") == worker.metric("events_total") == 1500)
+    assert f"topic {deployment.events} was deleted" in worker.log
+
+
+def test_another_groups_state_is_refused(stopped):
+    before = len(stopped.records(stopped.state))
+    worker = stopped.start("kafka.group_id=shadow", f"topics.state={stopped.state}")
+    assert worker.process.wait(60) == 2
+    assert f"holds the state of group {stopped.name}" in worker.log
+    assert len(stopped.records(stopped.state)) == before
+
+
 def test_partitions_that_are_added_are_taken_on(deployment):
     load(deployment, *FIRST)
     worker = deployment.start()

@@ -18,6 +18,7 @@ from streamocc.kafka.security import Tokens, checked_tokens, connection_failure,
 from streamocc.kafka.transport import METADATA_AGE_MS, TIMEOUT
 
 TIMEOUT_MS = int(TIMEOUT * 1000)
+_DELIVERY = ("linger_ms", "request_timeout_ms")  # a record expires as soon as these allow
 _ALWAYS_TEXT = ("_id", "_rack", "_name", "username", "password")
 
 Answer = TypeVar("Answer")
@@ -33,7 +34,7 @@ class _TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
 
 def open_client(kind: Any, settings: KafkaSettings, **own: Any) -> Any:
     """A KafkaConsumer, KafkaProducer or KafkaAdminClient, connected."""
-    config = {
+    config: dict[str, Any] = {
         "bootstrap_servers": list(settings.bootstrap_servers),
         "client_id": "streamocc",
         "api_version": settings.api_version,
@@ -42,12 +43,20 @@ def open_client(kind: Any, settings: KafkaSettings, **own: Any) -> Any:
         "reconnect_backoff_max_ms": 1000,
     }
     config |= own | _security(settings) | _properties(kind, settings)
+    if kind is KafkaProducer and all(type(config[name]) is not str for name in _DELIVERY):
+        config.setdefault("delivery_timeout_ms", sum(config[name] for name in _DELIVERY))
     with _connection_errors() as causes:
         try:
             with translated("connect"):
-                return kind(**config)
+                client = kind(**config)
         except BrokerError as error:
             raise connection_failure(error, causes) from error
+        except (TypeError, ValueError) as error:
+            raise UserError(f"kafka-python refuses a setting: {error}") from error
+    # It takes allow_auto_create_topics, but never hands it to the object that asks for metadata.
+    metadata = client._metadata if kind is KafkaProducer else client._manager.cluster
+    metadata.config["allow_auto_create_topics"] = False
+    return client
 
 
 def _security(settings: KafkaSettings) -> dict[str, Any]:
@@ -74,7 +83,9 @@ def _properties(kind: Any, settings: KafkaSettings) -> dict[str, Any]:
         if name not in KafkaConsumer.DEFAULT_CONFIG | KafkaProducer.DEFAULT_CONFIG:
             raise UserError(f"bad setting kafka.properties: kafka-python has no {spelt}")
         if name in kind.DEFAULT_CONFIG:
-            typed = re.fullmatch(r"-?\d+|true|false", text) and not name.endswith(_ALWAYS_TEXT)
+            typed = re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?|true|false", text) and not name.endswith(
+                _ALWAYS_TEXT
+            )
             properties[name] = json.loads(text) if typed else text
     return properties
 
@@ -104,11 +115,9 @@ def translated(action: str) -> Iterator[None]:
         yield
     except errors.AuthorizationError as error:
         raise PermissionDeniedError(action, error) from error
-    except (
-        errors.InconsistentGroupProtocolError,
-        errors.InvalidSessionTimeoutError,
-        errors.KafkaConfigurationError,
-    ) as error:
+    except errors.KafkaConfigurationError as error:
+        raise UserError(f"kafka-python refuses a setting: {error}") from error
+    except (errors.InconsistentGroupProtocolError, errors.InvalidSessionTimeoutError) as error:
         raise UserError(f"could not {action}: {error}") from error
     except (errors.KafkaError, OSError) as error:
         raise BrokerError(f"could not {action}: {str(error) or 'timed out'}") from error

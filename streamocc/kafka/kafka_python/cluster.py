@@ -1,6 +1,7 @@
 """Topics and offsets, through the admin client."""
 
 import time
+import uuid
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 
@@ -41,6 +42,11 @@ class KafkaPythonCluster(Cluster):
             return len(found["partitions"])
 
         return bounded(f"describe topic {topic}", count)
+
+    def topic_id(self, topic: str) -> str | None:
+        (found,) = bounded(f"describe topic {topic}", lambda: self._admin.describe_topics([topic]))
+        known = not found["error_code"] and found.get("topic_id")
+        return uuid.UUID(str(known)).hex if known else None
 
     def offsets(self, partitions: Collection[Partition], edge: Edge | int) -> dict[Partition, int]:
         spec = OffsetSpec.EARLIEST if edge is Edge.START else OffsetSpec.LATEST

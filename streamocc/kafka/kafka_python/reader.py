@@ -23,13 +23,11 @@ class KafkaPythonReader(Reader):
             KafkaConsumer,
             settings,
             **group,
-            allow_auto_create_topics=False,
             auto_offset_reset="none",
             enable_auto_commit=False,
             isolation_level="read_committed",
             fetch_max_bytes=transport.FETCH_BYTES,
             fetch_max_wait_ms=transport.FETCH_WAIT_MS,
-            max_poll_records=transport.POLL_RECORDS,
             metrics_enabled=False,
         )
 
@@ -45,8 +43,8 @@ class KafkaPythonReader(Reader):
 
     def poll(self, timeout: float) -> dict[Partition, Messages]:
         with translated("read"):
-            polled = self._consumer.poll(int(timeout * 1000))
-        return {Partition(*source): _to_messages(records) for source, records in polled.items()}
+            polled = self._consumer.poll(int(timeout * 1000), self._next_poll)
+        return self._sized({Partition(*at): _to_messages(found) for at, found in polled.items()})
 
     def position(self, partition: Partition) -> int:
         with translated(f"find the position in {partition}"):

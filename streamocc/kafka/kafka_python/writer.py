@@ -20,14 +20,12 @@ class KafkaPythonWriter(Writer):
         self._producer = open_client(
             KafkaProducer,
             settings,
-            allow_auto_create_topics=False,
             transactional_id=transactional_id,
             transaction_timeout_ms=transport.TRANSACTION_TIMEOUT_MS,
             batch_size=transport.BATCH_BYTES,
             linger_ms=100,  # a flush ends the wait
             retry_backoff_ms=20,
             request_timeout_ms=TIMEOUT_MS - 1000,
-            delivery_timeout_ms=TIMEOUT_MS,
             max_block_ms=TIMEOUT_MS,
             metrics_enabled=False,
         )
@@ -77,7 +75,8 @@ class KafkaPythonWriter(Writer):
         credentials = member.credentials()
 
         def commit() -> None:
-            self._producer.send_offsets_to_transaction(to_offsets(offsets), credentials)
+            if offsets:
+                self._producer.send_offsets_to_transaction(to_offsets(offsets), credentials)
             self._producer.commit_transaction()
 
         bounded("commit a transaction", commit)

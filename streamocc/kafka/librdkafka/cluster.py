@@ -52,6 +52,16 @@ class LibrdkafkaCluster(Cluster):
                 raise KafkaException(found.error)
         return len(found.partitions)
 
+    def topic_id(self, topic: str) -> str | None:
+        with translated(f"describe topic {topic}"):
+            cluster = self._admin.list_topics(topic, timeout=TIMEOUT)
+            if cluster.topics[topic].error or cluster.controller_id not in cluster.brokers:
+                return None
+            answers = self._admin.describe_topics(TopicCollection([topic]), request_timeout=TIMEOUT)
+            found = answers[topic].result().topic_id
+        halves = found.get_most_significant_bits(), found.get_least_significant_bits()
+        return "".join(f"{half % 2**64:016x}" for half in halves) if any(halves) else None
+
     def offsets(self, partitions: Collection[Partition], edge: Edge | int) -> dict[Partition, int]:
         spec = OffsetSpec.earliest() if edge is Edge.START else OffsetSpec.latest()
         spec = spec if isinstance(edge, Edge) else OffsetSpec.for_timestamp(edge)

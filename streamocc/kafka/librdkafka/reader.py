@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -48,14 +49,14 @@ class LibrdkafkaReader(Reader):
         # consume() waits for a full batch, so wait for one record and then take what is there.
         with translated("read"):
             records = self._consumer.consume(1, timeout)
-            if records:
-                records += self._consumer.consume(transport.POLL_RECORDS - 1, 0)
+            if records and self._next_poll > 1:
+                records += self._consumer.consume(self._next_poll - 1, 0)
             for error in filter(None, map(Message.error, records)):
                 raise KafkaException(error)
-        by_source = defaultdict(list)
-        for record in records:
-            by_source[record.topic(), record.partition()].append(record)
-        return {Partition(str(t), n or 0): _to_messages(r) for (t, n), r in by_source.items()}
+        by_source = defaultdict[Partition, list[Message]](list)
+        for source, run in groupby(records, lambda record: (record.topic(), record.partition())):
+            by_source[Partition._make(source)] += run
+        return self._sized({source: _to_messages(run) for source, run in by_source.items()})
 
     def position(self, partition: Partition) -> int:
         with translated(f"find the position in {partition}"):

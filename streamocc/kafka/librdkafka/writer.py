@@ -64,8 +64,9 @@ class LibrdkafkaWriter(Writer):
 
     def commit(self, member: Member, offsets: Mapping[Partition, int]) -> None:
         with translated("commit a transaction"):
-            proof = member.credentials()
-            self._producer.send_offsets_to_transaction(to_offsets(offsets), proof, TIMEOUT)
+            if offsets:
+                proof = member.credentials()
+                self._producer.send_offsets_to_transaction(to_offsets(offsets), proof, TIMEOUT)
             self._producer.commit_transaction(TIMEOUT)
 
     def close(self) -> None:
