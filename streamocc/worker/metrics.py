@@ -30,6 +30,9 @@ _ABOUT = {
     "recall_bound": "The ends of the exact 95% interval of this worker's recall.",
     "labelled_scores": "Labelled events in the window that scored at least min_score.",
     "coverage_events": "Scored events within twice the horizon, and those of them with a label.",
+    "threshold": "The score above which a partition's events flag; NaN during warm-up.",
+    "keys": "Keys that have a model of their own.",
+    "events_since_refit": "The most events that a partition has seen since its last refit.",
     "build_info": "Always 1.",
     "partitions": "Assigned partitions, by state.",
     "ready": "1 while /readyz passes.",
@@ -96,6 +99,11 @@ class StatusCollector(Collector):
         yield _Reading("ready", float(status.why_not_ready() is None), {})
         yield _Reading("lag_events", status.lag, {})
         yield _Reading("waiting_events", sum(each.waiting for each in standings), {})
+        for each in standings:
+            yield _Reading("threshold", each.gauges["threshold"], {"partition": str(each.number)})
+        yield _Reading("keys", sum(each.gauges["keys"] for each in standings), {})
+        ages = (each.gauges["events_since_refit"] for each in standings)
+        yield _Reading("events_since_refit", max(ages, default=0), {})
         oldest = min((each.snapshot_at / 1000 for each in standings), default=math.nan)
         yield _Reading("snapshot_timestamp_seconds", oldest, {})
 

@@ -23,10 +23,12 @@ def wall_clock() -> int:
 class Standing(NamedTuple):
     """A partition as of its last commit."""
 
+    number: int
     place: Place
     scoreboard: Scoreboard
     waiting: int
     snapshot_at: int
+    gauges: dict[str, float]
 
 
 class Status:
@@ -47,8 +49,15 @@ class Status:
             self.counts[family, value] += 1
 
     def publish(self, shard: Shard, counts: Counter[tuple[Counted, str]]) -> None:
-        scoreboard, waiting = copy.deepcopy(shard.task.scoreboard), len(shard.task.join)
-        standing = Standing(shard.place, scoreboard, waiting, shard.snapshot_at or 0)
+        task = shard.task
+        standing = Standing(
+            shard.source.number,
+            shard.place,
+            copy.deepcopy(task.scoreboard),
+            len(task.join),
+            shard.snapshot_at or 0,
+            task.gauges(),
+        )
         with self.lock:
             self.counts.update(counts)
             self._standings[shard.source.number] = standing
