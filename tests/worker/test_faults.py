@@ -41,7 +41,7 @@ from streamocc.worker.commit import Committer
 
 transport.POLL_RECORDS = 400
 transport.TRANSACTION_TIMEOUT_MS = 4000
-flushes, commit = int(sys.argv.pop(1)), Committer.commit
+flushes, store = int(sys.argv.pop(1)), Committer._store
 
 def flush_and_die(flush):
     global flushes
@@ -50,12 +50,12 @@ def flush_and_die(flush):
     if not flushes:
         os.kill(os.getpid(), signal.SIGKILL)
 
-def commit_or_die(self, outboxes, offsets):
-    if any(records.values for outbox in outboxes for records in outbox.outputs):
+def store_or_die(self, stages, offsets):
+    if offsets and any(records.values for records in stages[0]):
         self._writer.flush = lambda flush=self._writer.flush: flush_and_die(flush)
-    commit(self, outboxes, offsets)
+    store(self, stages, offsets)
 
-Committer.commit = commit_or_die
+Committer._store = store_or_die
 main()
 """
 
