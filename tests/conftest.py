@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.broker import Broker, missing_tools
+from tests.cli import Cli
 from tests.cluster import Deployment
 
 settings.register_profile(
@@ -41,3 +42,8 @@ def client(request):
 def deployment(broker, client, tmp_path):
     with Deployment(broker.address, client, f"t{uuid.uuid4().hex[:8]}", tmp_path) as own:
         yield own
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    return Cli(tmp_path, monkeypatch, capsys)

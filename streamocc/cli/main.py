@@ -4,8 +4,8 @@ import sys
 
 import typer
 
-from streamocc.cli import demo, replay, run
-from streamocc.errors import UserError
+from streamocc.cli import check, demo, init, publish, replay, run
+from streamocc.errors import BrokerError, UserError
 from streamocc.logs import printable
 
 app = typer.Typer(
@@ -18,11 +18,14 @@ app = typer.Typer(
 app.command()(demo.demo)
 app.command()(run.run)
 app.command()(replay.replay)
+app.command()(init.init)
+app.command()(check.check)
+app.command()(publish.publish)
 
 
 def main() -> None:
     try:
         app(prog_name="streamocc")
-    except UserError as error:
+    except (UserError, BrokerError) as error:
         print(f"streamocc: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)

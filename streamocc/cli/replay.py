@@ -1,60 +1,99 @@
 """`streamocc replay`."""
 
+import time
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from streamocc.cli.options import Config, Overrides
+from streamocc.cli.options import EventsFile, LabelDelay, LabelsFile, Overrides, Topic, one_source
 from streamocc.errors import UserError
+
+Configs = Annotated[
+    list[Path] | None,
+    typer.Option("--config", "-c", metavar="FILE", help="YAML settings. Repeat it to compare."),
+]
+Since = Annotated[
+    str | None,
+    typer.Option("--from", metavar="WHEN", help="Start the topic at a time, 7d ago or an offset."),
+]
+Until = Annotated[
+    str | None, typer.Option("--to", metavar="WHEN", help="Stop the topic just before this.")
+]
+LabelShare = Annotated[
+    float | None,
+    typer.Option(metavar="P", help="Reveal only flagged events' labels, and P of the rest."),
+]
+Results = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Write each event's result, as JSON Lines.")
+]
+Summary = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the summary, as JSON.")]
+Report = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a report, as HTML.")]
 
 
 def replay(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="CSV, JSON Lines or Parquet.")],
-    config: Config = None,
+    file: EventsFile = None,
+    topic: Topic = None,
+    since: Since = None,
+    to: Until = None,
+    labels: LabelsFile = None,
+    label_delay: LabelDelay = None,
+    label_share: LabelShare = None,
+    results: Results = None,
+    summary: Summary = None,
+    report: Report = None,
+    configs: Configs = None,
     overrides: Overrides = None,
-    results: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write each event's result, as JSON Lines.")
-    ] = None,
-    summary: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the summary, as JSON.")
-    ] = None,
-    label_delay: Annotated[
-        str | None,
-        typer.Option(metavar="N|DURATION", help="Let the labels teach, this many events late."),
-    ] = None,
-    label_share: Annotated[
-        float | None,
-        typer.Option(metavar="P", help="Reveal only flagged events' labels, and P of the rest."),
-    ] = None,
 ) -> None:
-    """Score a file as the worker would have, and judge the flags by its labels."""
+    """Score a file or a topic as the worker would have, and judge the flags by the labels."""
     from streamocc.config import load_settings
 
-    if label_share is not None and label_delay is None:
-        raise UserError("--label-share needs --label-delay, to say when those labels arrive")
-    if label_share is not None and not 0 <= label_share <= 1:
-        raise UserError("--label-share takes a share from 0 to 1, such as 0.02")
-    audit = [] if label_share is None else [f"labels.audit_share={label_share}"]
-    settings = load_settings(config, [*(overrides or ()), *audit])
+    changes = [*(overrides or ()), *one_source(file, topic)]
+    if file and (since or to):
+        raise UserError("--from and --to go with --topic")
+    if topic and (labels or label_delay):
+        raise UserError("a topic's labels come from topics.labels, as late as they did")
+    changes += _audit_share(label_share, label_delay)
+    paths = configs or []
+    everyone = [load_settings(path, changes) for path in paths] or [load_settings(None, changes)]
 
-    import msgspec
-    from rich.console import Console
-
-    from streamocc.cli.outputs import check_distinct, replacing
+    from streamocc.cli import outputs
     from streamocc.logs import start_logging
+    from streamocc.replay import runner
     from streamocc.replay.late_labels import Delay
-    from streamocc.replay.runner import replay_file
-    from streamocc.replay.terminal import render_summary
+    from streamocc.replay.span import Bound
 
     start_logging()
-    delay = None if label_delay is None else Delay.parse(label_delay)
-    check_distinct(file, config, results, summary)
-    with ExitStack() as outputs:
-        results_file = outputs.enter_context(replacing(results)) if results else None
-        summary_file = outputs.enter_context(replacing(summary)) if summary else None
-        figures = replay_file(file, settings, results_file, delay, label_share is not None)
-        if summary_file:
-            summary_file.write(msgspec.json.format(msgspec.json.encode(figures)) + b"\n")
-    Console().print(render_summary(figures))
+    runner.check_comparable(everyone, runner.SHARED_BY_FILES if file else runner.SHARED_BY_TOPICS)
+    delay, now = Delay.parse(label_delay) if label_delay else None, int(time.time() * 1000)
+    first = Bound.parse(since, "--from", now) if since else None
+    last = Bound.parse(to, "--to", now) if to else None
+    with ExitStack() as stack:
+        wanted = outputs.Wanted(results, summary, report)
+        files = outputs.ReplayOutputs(wanted, [file, labels], paths, everyone, stack)
+        history: runner.History
+        if file:
+            from streamocc.replay.file_history import FileHistory, LabelledFile
+
+            source = LabelledFile(file, labels, everyone, stack)
+            history = FileHistory(source, delay, reviewed_only=label_share is not None)
+        else:
+            from streamocc.replay.topic_history import TopicHistory
+
+            history = TopicHistory(everyone[0], first, last, stack)
+        summaries = runner.run_trials(history, files.trials)
+        files.write(history.name, summaries)
+    files.show(summaries)
+    if summaries[0].interrupted:
+        raise typer.Exit(130)
+
+
+def _audit_share(share: float | None, delay: str | None) -> list[str]:
+    if share is None:
+        return []
+    if delay is None:
+        raise UserError("--label-share needs --label-delay, to say when those labels arrive")
+    if not 0 <= share <= 1:
+        raise UserError("--label-share takes a share from 0 to 1, such as 0.02")
+    return [f"labels.audit_share={share}"]

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
 _MILLISECONDS = {"w": 604_800_000, "d": 86_400_000, "h": 3_600_000, "m": 60_000, "s": 1000, "ms": 1}
 
@@ -41,5 +41,7 @@ def _as_list(value: object) -> object:
 
 
 Listed = BeforeValidator(_as_list)
-Duration = Annotated[int, BeforeValidator(parse_duration), Field(gt=0)]
+Duration = Annotated[
+    int, BeforeValidator(parse_duration), Field(gt=0), PlainSerializer(format_duration, str, "json")
+]
 Name = Annotated[str, Field(min_length=1)]

@@ -18,6 +18,7 @@ from streamocc.config.detection import (
     ModelName,
     ThresholdSettings,
 )
+from streamocc.config.files import FileSettings
 from streamocc.config.labels import LabelSettings
 from streamocc.config.section import Listed, Name, Section
 from streamocc.config.security import RegistrySettings
@@ -29,6 +30,7 @@ class Settings(Section):
     schema_registry: RegistrySettings = RegistrySettings()
     topics: TopicSettings = TopicSettings()
     input: InputSettings = InputSettings()
+    files: FileSettings = FileSettings()
     models: Annotated[
         tuple[ModelName, ...],
         Listed,

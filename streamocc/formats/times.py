@@ -1,7 +1,10 @@
 """Event times, as people write them, to milliseconds since 1970."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from itertools import repeat
+from operator import sub
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +12,8 @@ from streamocc.arrays import Floats, Ints
 from streamocc.records import NO_TIME
 
 _YEAR_5138 = 1e11  # in seconds; the same number of milliseconds is 1973
+_EPOCH = datetime(1970, 1, 1)
+_ZONED_EPOCH = _EPOCH.replace(tzinfo=UTC)
 
 
 def from_numbers(numbers: Floats) -> Ints:
@@ -24,14 +29,29 @@ def from_numbers(numbers: Floats) -> Ints:
     return np.where(usable, milliseconds, NO_TIME)
 
 
-def from_texts(texts: Sequence[object]) -> Ints:
-    """ISO 8601. A time with no zone is UTC."""
-    return np.array([_from_text(text) for text in texts], np.int64)
+def from_texts(texts: Sequence[Any]) -> Ints:
+    """ISO 8601. A time with no zone is UTC.
+
+    >>> from_texts(["2026-01-01 00:00", "2026-01-01T01:00:00+01:00"]).tolist()
+    [1767225600000, 1767225600000]
+    """
+    try:
+        moments = list(map(datetime.fromisoformat, texts))
+        epoch = _ZONED_EPOCH if moments and moments[0].tzinfo else _EPOCH
+        seconds = list(map(timedelta.total_seconds, map(sub, moments, repeat(epoch))))
+    except (TypeError, ValueError):
+        seconds = list(map(_seconds, texts))
+    return from_numbers(np.array(seconds))
 
 
-def _from_text(text: object) -> int:
+def _seconds(text: object) -> float:
     try:
         moment = datetime.fromisoformat(str(text).strip())
     except ValueError:
-        return NO_TIME
-    return round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000)
+        return np.nan
+    return (moment - (_ZONED_EPOCH if moment.tzinfo else _EPOCH)).total_seconds()
+
+
+def to_seconds(milliseconds: Ints) -> Floats:
+    """What `from_numbers` reads back exactly, whatever the year."""
+    return np.where(milliseconds == NO_TIME, np.nan, milliseconds / 1000)

@@ -1,1 +1,1 @@
-"""The offline driver: it feeds a task from a file and sums up what it returns."""
+"""The offline driver: it feeds tasks from a file or from topics, and sums up what they return."""

@@ -1,60 +1,67 @@
-"""Runs a file through the same task that the worker runs."""
+"""Runs one or more configs over a history, in one pass."""
 
-import logging
-from collections import Counter
-from pathlib import Path
-from typing import BinaryIO
-
-import numpy as np
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from operator import attrgetter
+from threading import Event
+from typing import Protocol
 
 from streamocc.config import Settings
 from streamocc.errors import UserError
-from streamocc.formats.encoding import encode_results
-from streamocc.formats.files import read_file
-from streamocc.records import Labels, Reason, Rejection
-from streamocc.replay.late_labels import Delay, LateLabels
-from streamocc.replay.summary import Summary, Tally
-from streamocc.task import Task
+from streamocc.replay.summary import Summary, summarise
+from streamocc.replay.terminal import showing_progress
+from streamocc.replay.trial import Trial
 
-log = logging.getLogger(__name__)
-
-_REJECTIONS_SHOWN = 3
+# What the history is read with.
+SHARED_BY_FILES = ("files", "input.id", "input.timestamp", "input.label")
+SHARED_BY_TOPICS = ("kafka.bootstrap_servers", "topics.events", "topics.labels", "input.id")
+_SHARED_BY_LABELS = ("id", "label", "anomaly", "normal", "unlabelled", "copartitioned")
 
 
-def replay_file(
-    path: Path,
-    settings: Settings,
-    results_file: BinaryIO | None = None,
-    delay: Delay | None = None,
-    reviewed_only: bool = False,
-) -> Summary:
-    """With no `delay`, the file's labels only judge: the task never hears them."""
-    task, tally = Task(settings), Tally()
-    late = LateLabels(task, delay, reviewed_only=reviewed_only) if delay else None
-    for events, verdicts, rejections in read_file(path, settings):
-        _report(rejections, tally.rejected)
-        outputs = late.process(events, verdicts) if late else task.process(events, Labels.none())
-        for step, results, refused in outputs:
-            _report(refused, tally.rejected)
-            if results is None:
-                continue
-            rows = np.searchsorted(events.offsets, step.events.offsets)
-            tally.add(step.decisions, verdicts[rows])
-            if results_file:
-                lines = encode_results(results, step.decisions.audited)
-                results_file.write(b"\n".join([*lines, b""]))
-        activity = task.activity.take()
-        tally.counts += activity.counts
-        for notice in activity.notices:
-            log.info("%s", notice)
-    summary = tally.summary()
-    if not summary.events:
-        raise UserError(f"{path} holds no event that can be used")
-    return summary
+class History(Protocol):
+    name: str
+
+    def play(self, trials: Sequence[Trial]) -> Iterator[float | None]:
+        """After each batch, the share that is done, if that is known."""
+
+    def finish(self, trials: Sequence[Trial]) -> None:
+        """Complete the ledgers, however far `play` has come."""
 
 
-def _report(rejections: list[Rejection], counts: Counter[Reason]) -> None:
-    for row, reason, detail in rejections:
-        counts[reason] += 1
-        if counts[reason] <= _REJECTIONS_SHOWN:
-            log.warning("row %d is rejected: %s", row, detail)
+def check_comparable(everyone: Sequence[Settings], shared: Sequence[str]) -> None:
+    for name in (*shared, *(f"labels.{each}" for each in _SHARED_BY_LABELS)):
+        setting: Callable[[Settings], object] = attrgetter(name)
+        if any(setting(each) != setting(everyone[0]) for each in everyone):
+            raise UserError(f"the configs differ in {name}, so they can't share one pass")
+
+
+def run_trials(history: History, trials: Sequence[Trial]) -> list[Summary]:
+    for trial in trials if len(trials) > 1 else ():
+        trial.prefix = f"{trial.name}: "
+    with _interruptible() as interrupted, showing_progress() as advance:
+        for share in history.play(trials):
+            advance(len(trials[0].ledger), share)
+            if interrupted.is_set():
+                break
+        stopped_early = interrupted.is_set()
+        history.finish(trials)
+    if not (stopped_early or all(len(trial.ledger) for trial in trials)):
+        raise UserError(f"{history.name} holds no event that can be used")
+    return [summarise(trial, interrupted=stopped_early) for trial in trials]
+
+
+@contextmanager
+def _interruptible() -> Iterator[Event]:
+    """The first Ctrl-C ends the replay after the batch in hand. A second one ends it at once."""
+    interrupted = Event()
+
+    def interrupt(*_: object) -> None:
+        interrupted.set()
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    former = signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield interrupted
+    finally:
+        signal.signal(signal.SIGINT, former)

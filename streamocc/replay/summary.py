@@ -1,25 +1,24 @@
 """The figures of a replay."""
 
-from collections import Counter
-
 import msgspec
 import numpy as np
 
-from streamocc.activity import Counted
-from streamocc.arrays import Floats
+from streamocc.arrays import Ints
 from streamocc.detection.counters import VALUES
-from streamocc.evaluation.confusion import Confusion
-from streamocc.evaluation.curves import Curve
-from streamocc.records import Decisions, Reason
+from streamocc.evaluation.confusion import Confusion, outcomes, ratio
+from streamocc.evaluation.estimates import LABELLED_SHAPE, Estimate, Evidence, Group
+from streamocc.records import Reason
+from streamocc.replay.baseline import SIGMAS
+from streamocc.replay.episodes import find_episodes
+from streamocc.replay.ranking import Ranking, rank
+from streamocc.replay.trial import Trial
 
 
-class Summary(msgspec.Struct):
+class Judgement(msgspec.Struct):
     """An undefined figure is NaN, which JSON writes as null."""
 
-    events: int
-    scored: int
+    name: str
     flagged: int
-    rejected: int
     tp: float
     fp: float
     fn: float
@@ -30,41 +29,81 @@ class Summary(msgspec.Struct):
     f1: float
     roc_auc: float
     average_precision: float
-    rejected_by_reason: dict[Reason, int]
-    unused_values: dict[str, int]
 
     @property
     def confusion(self) -> Confusion:
         return Confusion(self.tp, self.fp, self.fn, self.tn)
 
 
-class Tally:
-    def __init__(self) -> None:
-        self.rejected: Counter[Reason] = Counter()
-        self.counts: Counter[tuple[Counted, str]] = Counter()
-        self._events = self._scored = self._flagged = 0
-        self._judged = [(np.empty(0), np.empty(0, bool), np.empty(0, bool))]
+class Summary(Judgement):
+    events: int
+    scored: int
+    rejected: int
+    labelled: int
+    flag_rate: float
+    never_flagging_accuracy: float
+    representative_labels: bool
+    estimated_recall: float
+    recall_interval: tuple[float, float]
+    incidents: int
+    labelled_incidents: int
+    incidents_caught: int
+    median_events_to_detection: float
+    median_seconds_to_detection: float
+    leading_features: dict[str, int]
+    baseline: Judgement
+    rejected_by_reason: dict[Reason, int]
+    unused_values: dict[str, int]
+    interrupted: bool
 
-    def add(self, decisions: Decisions, verdicts: Floats) -> None:
-        scored = ~np.isnan(decisions.scores)
-        self._events += len(scored)
-        self._scored += int(scored.sum())
-        self._flagged += int(decisions.flagged.sum())
-        rows = scored & ~np.isnan(verdicts)
-        self._judged.append((decisions.scores[rows], decisions.flagged[rows], verdicts[rows] == 1))
 
-    def summary(self) -> Summary:
-        scores, flagged, anomalous = map(np.concatenate, zip(*self._judged, strict=True))
-        confusion, curve = Confusion.of(flagged, anomalous), Curve.of(scores, anomalous)
-        return Summary(
-            self._events,
-            self._scored,
-            self._flagged,
-            self.rejected.total(),
-            *confusion,
-            **confusion.ratios(),
-            roc_auc=curve.roc_auc,
-            average_precision=curve.average_precision,
-            rejected_by_reason=dict(self.rejected),
-            unused_values={reason: self.counts[VALUES, reason] for reason in VALUES.values},
-        )
+def summarise(trial: Trial, *, interrupted: bool) -> Summary:
+    ledger = trial.ledger
+    groups = np.zeros((len(Group), 3), np.int64)  # × (unlabelled, normal, anomalous)
+    plain_flags, plain = 0, np.zeros(4, np.int64)
+    for chunk in ledger.chunks():
+        scored, labelled = ~np.isnan(chunk["score"]), chunk["labelled"]
+        group = Group.OTHER.value - 2 * chunk["flagged"] - chunk["audited"]
+        cells = 3 * group + labelled + chunk["anomalous"]
+        groups += np.bincount(cells[scored], minlength=groups.size).reshape(groups.shape)
+        passes = scored & (chunk["baseline"] > SIGMAS)
+        plain_flags += int(passes.sum())
+        plain += np.bincount(outcomes(passes, chunk["anomalous"])[labelled], minlength=4)
+
+    confusion, estimate = _weigh(groups)
+    flagged, scored_count = int(groups[Group.FLAGGED].sum()), int(groups.sum())
+    baseline = f"max |z| > {SIGMAS:g}", plain_flags, Confusion(*plain.tolist())
+    own = _judge(trial.name, flagged, confusion, rank(ledger, "score"))
+    return Summary(
+        **msgspec.structs.asdict(own),
+        events=len(ledger),
+        scored=scored_count,
+        rejected=trial.rejected.total(),
+        labelled=int(sum(confusion)),
+        flag_rate=ratio(flagged, scored_count),
+        never_flagging_accuracy=ratio(confusion.tn + confusion.fp, sum(confusion)),
+        representative_labels=estimate.confusion == confusion,
+        estimated_recall=estimate.confusion.recall,
+        recall_interval=estimate.recall_interval,
+        incidents=trial.flags.incidents,
+        **find_episodes(ledger)._asdict(),
+        leading_features=dict(trial.flags.leading_features.most_common(10)),
+        baseline=_judge(*baseline, rank(ledger, "baseline")),
+        rejected_by_reason=dict(trial.rejected),
+        unused_values={reason: trial.counts[VALUES, reason] for reason in VALUES.values},
+        interrupted=interrupted,
+    )
+
+
+def _weigh(groups: Ints) -> tuple[Confusion, Estimate]:
+    labelled = np.zeros(LABELLED_SHAPE, np.int64)
+    labelled[0] = groups[:, 1:]
+    coverage = np.array([groups.sum(axis=1), groups[:, 1:].sum(axis=1)])
+    evidence = Evidence(labelled, coverage, coverage)
+    return evidence.counted, evidence.estimate()
+
+
+def _judge(name: str, flagged: int, confusion: Confusion, ranking: Ranking) -> Judgement:
+    return Judgement(
+        name, flagged, **confusion._asdict(), **confusion.ratios(), **ranking._asdict()
+    )

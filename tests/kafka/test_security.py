@@ -210,3 +210,29 @@ def test_client_properties_pass_through_and_unknown_ones_are_refused(site):
         reaches(site, "kafka.properties.no.such=1")
     with pytest.raises(UserError, match="the guarantees rest on it"):
         site.settings("kafka.properties.isolation.level=read_uncommitted")
+
+
+def test_check_names_each_missing_permission(secured, site, cli):
+    scram = login(secured, "SCRAM-SHA-512", username="worker", password="scram")
+    command = "check", "--config", site.config, *(f"--set={each}" for each in scram)
+    site.create(site.results)
+    acls = list(documented_acls(site))
+    kept = [
+        acl
+        for acl in acls
+        if acl.restype == ResourceType.TOPIC
+        and (acl.name, acl.operation) != (site.state, AclOperation.CREATE)
+        and (acl.name, acl.operation) != (site.results, AclOperation.WRITE)
+    ]
+    describe = ResourcePatternType.LITERAL, "User:worker", "*", AclOperation.DESCRIBE
+    kept.append(AclBinding(ResourceType.TOPIC, site.results, *describe, AclPermissionType.ALLOW))
+
+    def lacking(granted):
+        for answer in site.admin.create_acls(granted).values():
+            answer.result()
+        lines = cli(*command).out.splitlines()
+        return [line.split("no permission to ")[1].split()[:2] for line in lines if "FAIL" in line]
+
+    actions = "write topic", "create topic", "use group", "use transactional"
+    assert lacking(kept) == [action.split() for action in actions]
+    assert lacking(acls) == []

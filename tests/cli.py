@@ -1,3 +1,5 @@
+"""Runs the real command inside the test's process, which saves starting one."""
+
 import json
 import sys
 from typing import NamedTuple
@@ -21,8 +23,6 @@ class Replayed(NamedTuple):
 
 
 class Cli:
-    """The real command, in this process and in a folder of its own."""
-
     def __init__(self, folder, monkeypatch, capsys):
         self.folder, self._monkeypatch, self._capsys = folder, monkeypatch, capsys
         monkeypatch.chdir(folder)
@@ -40,19 +40,15 @@ class Cli:
         return outcome
 
     def refuse(self, *arguments):
-        """The message of a command that has to fail in one line."""
+        """The message of a command that has to fail, which is its last line."""
         outcome = self(*arguments)
         assert outcome.status == 2, outcome
-        assert len(outcome.err.splitlines()) == 1, outcome.err
-        return outcome.err
+        *notes, message = outcome.err.splitlines()
+        assert message.startswith("streamocc: ") and "Traceback" not in "".join(notes)
+        return message
 
     def replay(self, *arguments):
         results, summary = self.folder / "results.jsonl", self.folder / "summary.json"
         _, out, err = self.succeed("replay", *arguments, "--results", results, "--summary", summary)
         lines = results.read_bytes().splitlines()
         return Replayed(list(map(json.loads, lines)), json.loads(summary.read_text()), out, err)
-
-
-@pytest.fixture
-def cli(tmp_path, monkeypatch, capsys):
-    return Cli(tmp_path, monkeypatch, capsys)

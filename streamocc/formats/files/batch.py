@@ -1,0 +1,48 @@
+"""What the reader of every format returns."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamocc.arrays import Ints
+from streamocc.formats.columns import ABSENT, Column
+from streamocc.records import Rejection
+
+Sample = dict[str, list[Any]]
+"""For each column, the values that the first rows hold in it, less the empty ones."""
+
+
+class Batch(NamedTuple):
+    numbers: Ints  # rows count from 1, and headers and empty rows don't count
+    columns: dict[str, Column]
+    rejections: Sequence[Rejection] = ()
+    messages: Sequence[bytes] = ()  # each row as it was written, if that was JSON
+
+    def renamed(self, origins: Mapping[str, str]) -> "Batch":
+        """`origins` has the column for each name in the settings."""
+        names = {column: name for name, column in origins.items()}
+        return self._replace(columns={names.get(n, n): own for n, own in self.columns.items()})
+
+
+class UnreadableError(Exception):
+    """The message says what is wrong and what settles it. The catcher adds the file's name."""
+
+
+def sample_of(batches: Sequence[Batch], rows: int) -> Sample:
+    sample: Sample = {}
+    for batch in batches:
+        for name, column in batch.columns.items():
+            top = column[:rows]
+            values = top.tolist() if isinstance(top, np.ndarray) else top
+            sample.setdefault(name, []).extend(filter(is_filled, values))
+    return sample
+
+
+def is_filled(value: object) -> bool:
+    return value is not None and value is not ABSENT and value != "" and value == value
+
+
+def quoted(value: object) -> str:
+    text = str(value)
+    return repr(text if len(text) <= 60 else f"{text[:60]}…")

@@ -1,0 +1,53 @@
+"""JSON Lines, or one JSON array. Each object is read just as the worker reads a message."""
+
+from collections.abc import Collection, Iterable, Iterator
+from functools import partial
+from typing import TextIO
+
+import numpy as np
+
+from streamocc.formats.files.batch import Batch
+from streamocc.formats.files.queries import connect, frames, piped
+from streamocc.formats.json_objects import JsonReader
+
+_BLOCK = 1 << 20
+
+
+def lines(text: TextIO, longest: int) -> Iterator[list[bytes]]:
+    """A line past the limit is cut short, and is still too long to be taken for an event."""
+    while block := text.read(_BLOCK):
+        rest = text.readline(longest + 1)
+        block += rest
+        while rest and not rest.endswith("\n"):
+            rest = text.readline(_BLOCK)
+        yield list(filter(bytes.strip, block.encode(errors="surrogateescape").split(b"\n")))
+
+
+def array_items(text: TextIO) -> Iterator[list[bytes]]:
+    """Also objects that follow one another, each over several lines."""
+    head = text.read(_BLOCK)
+    layout = "array" if head.lstrip().startswith("[") else "unstructured"
+
+    def blocks() -> Iterator[str]:
+        yield head
+        yield from iter(partial(text.read, _BLOCK), "")
+
+    with piped(blocks()) as path, connect() as database:
+        answer = database.execute("FROM read_json_objects(?, format = ?)", [path, layout])
+        for frame in frames(answer):
+            yield [item.encode() for item in frame["json"]]
+
+
+def read_objects(
+    blocks: Iterable[list[bytes]], max_bytes: int, wanted: Collection[str] | None
+) -> Iterator[Batch]:
+    reader, first = JsonReader(max_bytes, wanted), 1
+    for messages in filter(None, blocks):
+        numbers = first + np.arange(len(messages))
+        first += len(messages)
+        tables, rejections = reader.read(messages, numbers)
+        if rejections:
+            yield Batch(numbers[:0], {}, rejections)
+        for rows, columns in tables:
+            own = messages if len(rows) == len(messages) else [messages[n] for n in rows.tolist()]
+            yield Batch(numbers[rows], dict(columns), (), own)

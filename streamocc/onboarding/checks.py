@@ -1,0 +1,126 @@
+"""Tries a config against the cluster. It joins no group, creates no topic and writes no record."""
+
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
+
+from streamocc.config import Settings
+from streamocc.errors import BrokerError, PermissionDeniedError, UserError
+from streamocc.kafka.connect import connect
+from streamocc.kafka.topics import topic_problem
+from streamocc.kafka.transport import Cluster
+from streamocc.onboarding.findings import Finding, Grade
+from streamocc.onboarding.rehearsal import Rehearsal
+from streamocc.onboarding.sampling import sample_topic
+from streamocc.replay.span import Span
+
+Check = Callable[[], Iterator[tuple[Grade, str]]]
+
+
+def check_config(settings: Settings) -> Iterator[Finding]:
+    addresses = ", ".join(settings.kafka.bootstrap_servers)
+    try:
+        cluster = connect(settings.kafka)
+    except (BrokerError, UserError) as error:
+        remedy = "check kafka.bootstrap_servers, kafka.tls and kafka.sasl"
+        yield Finding(Grade.FAILED, "connection", f"{addresses}: {error}; {remedy}")
+        return
+    with closing(cluster):
+        yield Finding(Grade.OK, "connection", f"{addresses}, through {settings.kafka.client}")
+        for subject, check in _Checks(cluster, settings).all().items():
+            try:
+                for grade, text in check():
+                    yield Finding(grade, subject, text)
+            except (BrokerError, UserError) as error:
+                yield Finding(Grade.FAILED, subject, str(error))
+
+
+class _Checks:
+    def __init__(self, cluster: Cluster, settings: Settings) -> None:
+        self._cluster, self._settings = cluster, settings
+        self._events = Span({}, {})
+        self._rehearsal = Rehearsal(settings)
+
+    def all(self) -> dict[str, Check]:
+        topics = self._settings.topics
+        return {
+            "events": self._check_events,
+            "labels": self._check_labels,
+            "results": partial(self._check_output, topics.results, "WRITE"),
+            "dead letters": partial(self._check_output, topics.dead_letter, "WRITE"),
+            "state": partial(self._check_output, self._settings.state_topic, "READ", "WRITE"),
+            "group": self._check_group,
+            "transactions": self._check_transactions,
+            "memory": lambda: self._rehearsal.memory(len(self._events.stops)),
+        }
+
+    def _check_events(self) -> Iterator[tuple[Grade, str]]:
+        topic = self._settings.topics.events
+        self._events = span = Span.of(self._cluster, topic, None, None)
+        if not span.stops:
+            raise UserError(f"there is no topic {topic}: set topics.events, or publish a file")
+        self._require(topic, "READ")
+        yield Grade.OK, _described(topic, span)
+        yield from self._rehearsal.events(sample_topic(self._cluster, span))
+
+    def _check_labels(self) -> Iterator[tuple[Grade, str]]:
+        topic = self._settings.topics.labels
+        span = Span.of(self._cluster, topic, None, None)
+        if not topic:
+            yield Grade.OK, "none, as topics.labels is null"
+        elif not span.stops:
+            yield (
+                Grade.NOTE,
+                f"there is no topic {topic} yet, so nothing is measured (topics.labels)",
+            )
+        else:
+            self._require(topic, "READ")
+            if self._settings.labels.copartitioned and len(span.stops) != len(self._events.stops):
+                raise UserError("labels.copartitioned needs as many partitions as the events have")
+            yield Grade.OK, _described(topic, span)
+            yield from self._rehearsal.labels(sample_topic(self._cluster, span))
+
+    def _check_output(self, topic: str, *needed: str) -> Iterator[tuple[Grade, str]]:
+        count, state = self._cluster.partition_count(topic), topic == self._settings.state_topic
+        if not count:
+            self._cluster.create_topic(topic, len(self._events.stops) or 1, {}, dry_run=True)
+            yield Grade.OK, f"the worker will create topic {topic}"
+            return
+        self._require(topic, *needed, *["ALTER"] * (state and count < len(self._events.stops)))
+        if problem := topic_problem(self._cluster.topic_config(topic), topic, state=state):
+            raise UserError(problem)
+        yield Grade.OK, f"topic {topic}"
+
+    def _check_group(self) -> Iterator[tuple[Grade, str]]:
+        group, stops = self._settings.kafka.group_id, self._events.stops
+        if not stops:
+            return
+        committed = self._cluster.group_offsets(stops)
+        lag = sum(
+            max(stops[each] - at, 0) for each, at in (self._events.starts | committed).items()
+        )
+        where = f"is {lag:,} behind" if committed else "is new, and starts from the earliest offset"
+        yield Grade.OK, f"{group} {where}"
+
+    def _check_transactions(self) -> Iterator[tuple[Grade, str]]:
+        kafka = self._settings.kafka
+        if not kafka.transactional:
+            return
+        try:
+            self._cluster.writer(f"{kafka.group_id}-{uuid.uuid4()}").close()
+        except BrokerError as error:
+            remedy = "if the broker has no transactions, set kafka.guarantee=at_least_once"
+            raise UserError(f"{error}: {remedy}") from error
+        yield Grade.OK, "the broker allows them"
+
+    def _require(self, topic: str, *needed: str) -> None:
+        allowed = self._cluster.operations(topic)
+        if allowed is not None and (lacking := [each for each in needed if each not in allowed]):
+            action = f"{' and '.join(lacking).lower()} topic {topic}"
+            raise PermissionDeniedError(action, f"only {', '.join(sorted(allowed)).lower()}")
+
+
+def _described(topic: str, span: Span) -> str:
+    count = len(span.stops)
+    return f"topic {topic}: about {span.length:,} records in {count} partition{'s' * (count != 1)}"

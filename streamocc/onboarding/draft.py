@@ -1,0 +1,103 @@
+"""A short, commented config for a profile."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import yaml
+
+from streamocc.config import Settings
+from streamocc.formats.columns import to_numbers
+from streamocc.logs import printable
+from streamocc.onboarding.profile import Profile
+
+_MOST_NUMBERS_LISTED = 40
+_COMMENT_COLUMN = 42
+_HIDDEN = "**********"  # what pydantic writes for a secret
+_ROLES = {
+    "id": ("names the event, in its result and in its label", "none found; labels need one"),
+    "timestamp": ("the event's own time", "none found, so the record's time is used"),
+    "key": ("one model for each of its values", "name a host or a card for a model each"),
+    "label": ("1 is an anomaly; never a feature", "none found"),
+}
+
+
+def write_draft(profile: Profile, settings: Settings) -> str:
+    """It keeps whatever the user has set, except secrets."""
+    given = _without_secrets(settings.model_dump(mode="json", exclude_unset=True))
+    own, topics = given.pop("input", {}), settings.topics
+    servers = {"bootstrap_servers": ",".join(settings.kafka.bootstrap_servers)}
+    cluster = {
+        "kafka": given.pop("kafka", {}) | servers,
+        "topics": {"events": topics.events, "labels": topics.labels} | given.pop("topics", {}),
+    }
+    fields = own.pop("fields", {})
+    others = {name: value for name, value in own.items() if name not in profile.roles}
+    lines = [
+        printable(f"# From {profile.rows:,} events of {profile.source}."),
+        *_dumped(cluster),
+        "input:",
+        *_role_lines(profile, others),
+        *(f"  {line}" for line in _dumped(others)),
+        *_field_lines(profile, fields),
+        *_dumped(given),
+    ]
+    return "\n".join([*lines, ""])
+
+
+def _role_lines(profile: Profile, others: dict[str, Any]) -> Iterator[str]:
+    for role, (meaning, otherwise) in _ROLES.items():
+        if role in profile.roles:
+            yield _commented(f"  {role}: {_inline(profile.roles[role])}", meaning)
+        elif role not in others:
+            yield _commented(f"  # {role}:", otherwise)
+
+
+def _field_lines(profile: Profile, given: dict[str, Any]) -> Iterator[str]:
+    numbers = list(profile.kinds.values()).count("number")
+    brief = numbers > _MOST_NUMBERS_LISTED
+    order = [name for name in profile.sample if name in profile.kinds]
+    shown = (name for name in order if not brief or profile.kinds[name] != "number")
+    listed: dict[str, Any] = {name: {} for name in shown} | given
+    legend = "kinds: number, counter, category, ignore"
+    yield _commented("  fields:" if listed else "  fields: {}", legend)
+    if brief:
+        yield f"    # {numbers} numbers need no line."
+    for name, own in listed.items():
+        field = own | {"kind": profile.kinds.get(name, own.get("kind", "auto"))}
+        line = f"    {_inline(name)}: {_inline(field)}"
+        yield _commented(line, _glimpse(profile.sample.get(name, []), field["kind"]))
+
+
+def _glimpse(values: Sequence[Any], kind: str) -> str:
+    numbers = to_numbers(list(values))[0]
+    if kind != "category" and 2 * np.isfinite(numbers).sum() > len(values):
+        return f"{np.nanmin(numbers):.6g} to {np.nanmax(numbers):.6g}"
+    counts = Counter(map(str, values))
+    examples = ", ".join(text[:24] for text, _ in counts.most_common(2))
+    return f"{len(counts):,} distinct, such as {examples}" if counts else "empty so far"
+
+
+def _commented(line: str, comment: str) -> str:
+    return f"{line:<{_COMMENT_COLUMN - 2}}  # {printable(comment)}"
+
+
+def _inline(value: object) -> str:
+    style = '"' if isinstance(value, str) and not value.isprintable() else None
+    text = yaml.safe_dump(
+        [value], default_style=style, default_flow_style=True, allow_unicode=True, width=10**9
+    )
+    return text.strip()[1:-1]
+
+
+def _dumped(tree: dict[str, Any]) -> list[str]:
+    return yaml.safe_dump(tree, sort_keys=False).splitlines() if tree else []
+
+
+def _without_secrets(tree: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: _without_secrets(value) if isinstance(value, dict) else value
+        for name, value in tree.items()
+        if value != _HIDDEN
+    }

@@ -1,0 +1,83 @@
+"""History from a file."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from streamocc.arrays import Floats
+from streamocc.config import Settings
+from streamocc.formats.columns import to_events
+from streamocc.formats.files.batch import Batch
+from streamocc.formats.files.reader import EventFile
+from streamocc.records import Events, Labels, Rejection
+from streamocc.replay.label_file import LabelFile
+from streamocc.replay.late_labels import Delay, LateLabels
+from streamocc.replay.trial import Trial
+
+
+class Rows(NamedTuple):
+    events: Events
+    verdicts: Floats  # for each event: 1 for an anomaly, 0 for normal, NaN for no label
+    rejections: list[Rejection]
+
+
+class LabelledFile:
+    """Events with their labels, which are in a column or in a second file."""
+
+    def __init__(
+        self, path: Path, labels: Path | None, everyone: Sequence[Settings], stack: ExitStack
+    ) -> None:
+        self.file = EventFile(path, everyone, stack)
+        self._labels = LabelFile(labels, everyone[0]) if labels else None
+
+    def batches(self) -> Iterator[Batch]:
+        rows = 0
+        for batch in self.file.batches():
+            rows += len(batch.numbers) + len(batch.rejections)
+            yield batch
+        if self._labels:
+            self._labels.check(rows)
+
+    def rows(self, batch: Batch, settings: Settings) -> Rows:
+        events, refused = to_events(batch.columns, batch.numbers, None, None, settings.input)
+        if self._labels:
+            verdicts = self._labels.verdicts(events)
+        else:
+            verdicts = self.file.verdicts(batch)[np.searchsorted(batch.numbers, events.offsets)]
+        return Rows(events, verdicts, [*batch.rejections, *refused])
+
+
+class FileHistory:
+    """With no `delay`, the labels only judge: no task hears them."""
+
+    def __init__(self, source: LabelledFile, delay: Delay | None, *, reviewed_only: bool) -> None:
+        self.name = source.file.name
+        self._source, self._delay, self._reviewed_only = source, delay, reviewed_only
+
+    def play(self, trials: Sequence[Trial]) -> Iterator[float | None]:
+        delay = self._delay
+        tasks = [trial.new_task(hears_labels=delay is not None) for trial in trials]
+        teachers = [
+            LateLabels(task, delay, reviewed_only=self._reviewed_only) if delay else None
+            for task in tasks
+        ]
+        for batch in self._source.batches():
+            for trial, task, teacher in zip(trials, tasks, teachers, strict=True):
+                events, verdicts, rejections = self._source.rows(batch, trial.settings)
+                if teacher:
+                    outputs = list(teacher.process(events, verdicts))
+                else:
+                    outputs = task.process(events, Labels.none())
+                for output in outputs:
+                    rows = np.searchsorted(events.offsets, output.step.events.offsets)
+                    trial.record(output, verdicts[rows])
+                    rejections += output.rejections
+                trial.reject(rejections, "row")
+                trial.listen(task)
+            yield self._source.file.share_read()
+
+    def finish(self, trials: Sequence[Trial]) -> None:
+        """Each event was judged as it went by."""

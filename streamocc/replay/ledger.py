@@ -1,0 +1,61 @@
+"""What came of every event, kept on disk so that memory doesn't grow with the history."""
+
+from collections.abc import Callable, Iterator
+from typing import BinaryIO
+
+import numpy as np
+
+from streamocc.arrays import Array, Floats
+
+ENTRY = np.dtype(
+    [
+        ("time", "i8"),
+        ("key", "u8"),
+        ("score", "f8"),  # NaN during warm-up
+        ("threshold", "f4"),
+        ("baseline", "f4"),
+        ("partition", "u4"),
+        ("flagged", "?"),
+        ("audited", "?"),
+        ("labelled", "?"),
+        ("anomalous", "?"),
+    ]
+)
+CHUNK = 1 << 16
+
+
+class Ledger:
+    def __init__(self, file: BinaryIO, *, unlabelled_are_normal: bool) -> None:
+        self._file = file
+        self._all_labelled = unlabelled_are_normal
+        self._length = 0
+
+    def __len__(self) -> int:
+        return self._length
+
+    def append(self, entries: Array, verdicts: Floats) -> None:
+        self._write(self._length, entries, verdicts)
+        self._length += len(entries)
+
+    def judge(self, verdicts_of: Callable[[int, int], Floats]) -> None:
+        """Replace the verdicts, range by range."""
+        for start in range(0, self._length, CHUNK):
+            entries = self._read(start)
+            self._write(start, entries, verdicts_of(start, start + len(entries)))
+
+    def chunks(self) -> Iterator[Array]:
+        return map(self._read, range(0, self._length, CHUNK))
+
+    def _read(self, start: int) -> Array:
+        entries = np.empty(min(CHUNK, self._length - start), ENTRY)
+        self._file.seek(start * ENTRY.itemsize)
+        self._file.readinto(entries.view(np.uint8))  # type: ignore[attr-defined]
+        return entries
+
+    def _write(self, start: int, entries: Array, verdicts: Floats) -> None:
+        """An event of the warm-up is never judged."""
+        scored = ~np.isnan(entries["score"])
+        entries["labelled"] = scored & (self._all_labelled | ~np.isnan(verdicts))
+        entries["anomalous"] = scored & (verdicts == 1)
+        self._file.seek(start * ENTRY.itemsize)
+        self._file.write(entries.view(np.uint8).data)

@@ -1,0 +1,76 @@
+"""One config's run over the history: all that its tasks return ends up here."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable
+from typing import BinaryIO
+
+import numpy as np
+
+from streamocc.activity import Counted
+from streamocc.arrays import Floats
+from streamocc.config import Settings
+from streamocc.formats.encoding import encode_results
+from streamocc.records import Reason, Rejection
+from streamocc.replay.baseline import Baseline
+from streamocc.replay.flags import Flags
+from streamocc.replay.ledger import ENTRY, Ledger
+from streamocc.task import Output, Task
+
+log = logging.getLogger(__name__)
+
+_REJECTIONS_SHOWN = 3
+_NOTICES_SHOWN = 15
+_FEWEST_WAITING = 4
+
+
+class Trial:
+    def __init__(
+        self, name: str, settings: Settings, scratch: BinaryIO, results: BinaryIO | None
+    ) -> None:
+        self.name, self.settings = name, settings
+        self.ledger = Ledger(scratch, unlabelled_are_normal=settings.labels.unlabelled == "normal")
+        self.flags = Flags()
+        self.rejected = Counter[Reason]()
+        self.counts = Counter[tuple[Counted, str]]()
+        self.prefix = ""  # of its lines in the log
+        self._results = results
+        self._baseline = Baseline()
+        self._said: set[str] = set()
+
+    def new_task(self, *, hears_labels: bool) -> Task:
+        """One that will never hear a label need not keep events waiting for one."""
+        if hears_labels:
+            return Task(self.settings)
+        labels = self.settings.labels.model_copy(update={"max_waiting": _FEWEST_WAITING})
+        return Task(self.settings.model_copy(update={"labels": labels}))
+
+    def record(self, output: Output, verdicts: Floats, partition: int = 0) -> None:
+        step, results, _ = output
+        if results is None:
+            return
+        events, entries = step.events, np.empty(len(step.events), ENTRY)
+        entries["time"], entries["key"] = events.times, events.key_hashes()
+        entries["partition"], entries["score"] = partition, results.scores
+        entries["threshold"] = results.thresholds.clip(-1e38, 1e38)
+        entries["baseline"] = self._baseline.score(events, entries["key"] + entries["partition"])
+        entries["flagged"], entries["audited"] = results.flagged, step.decisions.audited
+        self.ledger.append(entries, verdicts)
+        self.flags.add(results, partition)
+        if self._results:
+            self._results.write(b"\n".join([*encode_results(results, step.decisions.audited), b""]))
+
+    def reject(self, rejections: Iterable[Rejection], unit: str) -> None:
+        for offset, reason, detail in rejections:
+            self.rejected[reason] += 1
+            if self.rejected[reason] <= _REJECTIONS_SHOWN:
+                log.warning("%s%s %d is rejected: %s", self.prefix, unit, offset, detail)
+
+    def listen(self, task: Task) -> None:
+        activity = task.activity.take()
+        self.counts.update(activity.counts)
+        for notice in activity.notices:
+            if notice not in self._said and len(self._said) <= _NOTICES_SHOWN:
+                last = len(self._said) == _NOTICES_SHOWN
+                log.info("%s%s", self.prefix, "further notices are left out" if last else notice)
+                self._said.add(notice)

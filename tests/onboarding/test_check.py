@@ -1,0 +1,41 @@
+import re
+
+from tests.broker import free_port
+from tests.streams import load, synthetic
+
+
+def failures(outcome):
+    assert outcome.status == 1
+    return [line for line in outcome.out.splitlines() if line.startswith("FAILED")]
+
+
+def test_a_good_config_passes_and_leaves_no_trace(cli, deployment):
+    load(deployment, *synthetic(600), partitions=2)
+    out = cli.succeed("check", "--config", deployment.config).out
+    assert {line.split()[0] for line in out.splitlines()} == {"ok"}
+    for said in ("600 records in 2 partitions", "x0, x1, x2", "600 of them name a sampled event"):
+        assert said in out
+    assert re.search(r"memory +about 5\d\d MB", out)
+    assert deployment.partition_count(deployment.results) == 0
+    groups = deployment.admin.list_consumer_groups().result().valid
+    assert deployment.name not in [group.group_id for group in groups]
+
+
+def test_each_fault_is_found_in_one_run_with_its_remedy(cli, deployment):
+    command = "check", "--config", deployment.config
+    (absent,) = failures(cli(*command))
+    assert "set topics.events" in absent
+
+    events, _ = synthetic(300)
+    load(deployment, events, {event["id"]: "fraud" for event in events})
+    deployment.create(deployment.state)
+    found = failures(cli(*command, "--set", "input={key: host, features: [x0, x9]}"))
+    remedies = "input.key", "x9 (input.features)", "labels.anomaly", "cleanup.policy=compact"
+    assert len(found) == len(remedies)
+    assert all(remedy in line for remedy, line in zip(remedies, found, strict=True))
+
+
+def test_an_unreachable_broker_fails(cli):
+    away = f"kafka.bootstrap_servers=127.0.0.1:{free_port()}"
+    (line,) = failures(cli("check", "--set", away))
+    assert "kafka.bootstrap_servers" in line

@@ -1,0 +1,104 @@
+import tempfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+
+from streamocc.replay import ledger, ranking
+from streamocc.replay.episodes import find_episodes
+from streamocc.replay.ledger import ENTRY, Ledger
+from tests.replay.samples import save, table
+
+
+@pytest.fixture
+def ledger_of(monkeypatch):
+    """Chunks and passes are tiny here, so that every figure has to cross their edges."""
+    monkeypatch.setattr(ledger, "CHUNK", 7)
+    monkeypatch.setattr(ranking, "_ANOMALIES_A_PASS", 20)
+
+    def make(verdicts, **columns):
+        entries = np.zeros(len(verdicts), ENTRY)
+        for name, column in columns.items():
+            entries[name] = column
+        made = Ledger(file, unlabelled_are_normal=False)
+        made.append(entries, np.array(verdicts, float))
+        return made
+
+    with tempfile.TemporaryFile() as file:
+        yield make
+
+
+@pytest.mark.parametrize("decimals", [0, 1, 12])
+def test_the_curves_agree_with_sklearn_whatever_the_ties(ledger_of, decimals):
+    random = np.random.default_rng(decimals)
+    anomalous = random.random(500) < 0.2
+    scores = (random.normal(size=500) + anomalous).round(decimals)
+    assert ranking.rank(ledger_of(anomalous, score=scores), "score") == pytest.approx(
+        (
+            metrics.roc_auc_score(anomalous, scores),
+            metrics.average_precision_score(anomalous, scores),
+        )
+    )
+
+
+def test_a_labelled_incident_is_a_run_within_one_key(ledger_of):
+    first = [0, 1, 1, 1, 1, 1, 0, 1, 1, 0], [0, 0, 0, 0, 0, 1, 0, 0, 0, 1]
+    second = [1, 1, 0, 0, 0, 0, 1, 0, 1, 1], [1, 1, 0, 0, 0, 0, 0, 0, 0, 1]
+    verdicts, flagged = (np.ravel(pair, "F") for pair in zip(first, second, strict=True))
+    made = ledger_of(verdicts, flagged=flagged, key=[5, 9] * 10, time=np.arange(20) * 30_000)
+    assert find_episodes(made) == (5, 3, 1, 60)
+
+
+def test_the_baseline_is_the_largest_z_score_against_the_keys_past(cli):
+    frame = table(3000)
+    frame["host"] = np.where(frame.index % 2, "a", "b")
+    frame["x0"] += 50 * (frame["host"] == "a")
+    results, summary, out, _ = cli.replay(save(frame, cli.folder / "e.csv"), "--set=input.key=host")
+
+    def z_scores(own):
+        past = own.shift().expanding()
+        return ((own - past.mean()) / past.std(ddof=0).replace(0, 1)).abs()
+
+    z = frame.groupby("host")[["x0", "x1", "x2"]].transform(z_scores).max(axis=1)
+    scored = [each["status"] == "scored" for each in results]
+    z, actual, baseline = z[scored], frame["label"][scored], summary["baseline"]
+    assert baseline["average_precision"] == pytest.approx(
+        metrics.average_precision_score(actual, z)
+    )
+    assert baseline["f1"] == pytest.approx(metrics.f1_score(actual, z > 3))
+    assert summary["never_flagging_accuracy"] == pytest.approx(1 - actual.mean())
+    shown = [summary[name] for name in ("never_flagging_accuracy", "f1", "roc_auc")]
+    assert all(f"{figure:.3f}" in out for figure in [*shown, baseline["average_precision"]])
+    assert f"TP {summary['tp']}" in out
+    assert f"{summary['incidents_caught']} of {summary['labelled_incidents']}" in out
+
+
+def test_with_no_labels_it_shows_flags_incidents_and_leading_features(cli):
+    frame = table(5000).drop(columns="label")
+    results, summary, out, _ = cli.replay(save(frame, cli.folder / "events.csv"))
+    flags = [each for each in results if each["anomaly"]]
+    assert summary["incidents"] == len({each["incident"] for each in flags})
+    leaders = pd.Series([each["explanation"][0]["feature"] for each in flags])
+    assert summary["leading_features"] == leaders.value_counts().to_dict()
+    assert f"{len(flags) / summary['scored']:.2%}" in out
+    assert "lead the flags: x0" in out
+    assert "recall" not in out
+
+
+def test_labels_for_flags_alone_are_not_passed_off_as_full_recall(cli):
+    frame = table(3000)
+    results, summary, out, _ = cli.replay(save(frame, cli.folder / "all.csv"))
+    assert summary["representative_labels"]
+    frame["label"] = frame["label"].where([each["anomaly"] for each in results])
+    _, summary, out, _ = cli.replay(save(frame, cli.folder / "flags.csv"))
+    assert summary["estimated_recall"] is None
+    assert "True recall: unknown" in out
+
+
+def test_unlabelled_events_can_be_taken_for_normal(cli):
+    frame = table(3000)
+    full = cli.replay(save(frame, cli.folder / "all.csv")).summary
+    save(frame[frame["label"] == 1][["id", "label"]], cli.folder / "anomalies.csv")
+    options = "--labels", "anomalies.csv", "--set", "labels.unlabelled=normal"
+    assert cli.replay("all.csv", *options).summary == full
