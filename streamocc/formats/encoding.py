@@ -1,6 +1,7 @@
 """Results to JSON."""
 
 from collections.abc import Iterator
+from functools import cache
 from itertools import repeat
 from typing import Any
 
@@ -11,6 +12,7 @@ from streamocc.arrays import Bools
 from streamocc.records import NO_TIME, Explanations, Results
 
 _ENCODER = msgspec.json.Encoder()
+_STATUSES = np.array(["scored", "warming_up"], object)
 
 
 class _Result(msgspec.Struct, gc=False, omit_defaults=True):
@@ -23,7 +25,7 @@ class _Result(msgspec.Struct, gc=False, omit_defaults=True):
     score: float
     threshold: float
     anomaly: bool
-    scores: dict[str, float]
+    scores: msgspec.Struct
     audit: bool
     incident: str | None = None
     explanation: list[dict[str, Any]] | None = None
@@ -32,21 +34,22 @@ class _Result(msgspec.Struct, gc=False, omit_defaults=True):
 def encode_results(results: Results, audited: Bools) -> list[bytes]:
     """One JSON object for each event."""
     events = results.events
-    models = list(results.model_scores)
+    models = _scores_type(tuple(results.model_scores))
     columns = [scores.tolist() for scores in results.model_scores.values()]
+    untimed = events.times == NO_TIME
     objects = list(
         map(
             _Result,
             events.ids.tolist(),
             events.keys.tolist() if events.keys else repeat(None),
-            [None if time == NO_TIME else time for time in events.times.tolist()],
-            ["warming_up" if cold else "scored" for cold in np.isnan(results.scores).tolist()],
+            (
+                np.where(untimed, np.array(None), events.times) if untimed.any() else events.times
+            ).tolist(),
+            _STATUSES[np.isnan(results.scores).view(np.uint8)].tolist(),
             results.scores.tolist(),
             results.thresholds.tolist(),
             results.flagged.tolist(),
-            map(dict, map(zip, repeat(models), zip(*columns, strict=True)))
-            if models
-            else repeat({}),
+            map(models, *columns) if columns else repeat(models()),
             audited.tolist(),
         )
     )
@@ -55,7 +58,12 @@ def encode_results(results: Results, audited: Bools) -> list[bytes]:
     for row, incident, explanation in zip(flagged, results.incidents.tolist(), causes, strict=True):
         objects[row].incident = f"{incident:016x}"
         objects[row].explanation = explanation
-    return list(map(_ENCODER.encode, objects))
+    return _ENCODER.encode_lines(objects).split(b"\n")[:-1]
+
+
+@cache
+def _scores_type(models: tuple[str, ...]) -> type[msgspec.Struct]:
+    return msgspec.defstruct("Scores", models, gc=False)
 
 
 def _explanations(table: Explanations) -> Iterator[list[dict[str, Any]]]:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, repeat
 from typing import Any, NamedTuple
 
@@ -11,10 +12,13 @@ import numpy as np
 from streamocc.arrays import Ints
 from streamocc.config.detection import MAX_FIELDS
 from streamocc.formats.columns import ABSENT, MAX_NAME_LENGTH
+from streamocc.formats.json_shapes import IrregularError, Layout, Shape, layout_of, widened
 from streamocc.records import Reason, Rejection
 
 MAX_DEPTH = 32
 
+_WORTH_A_SHAPE = 4  # messages
+_MAX_WIDENINGS = 8
 _DECODER = msgspec.json.Decoder(dict)
 _TOO_DEEP = f"the message nests more than {MAX_DEPTH} deep"
 _TOO_MANY = f"the message has more than {MAX_FIELDS} fields: list the ones to use in input.features"
@@ -42,9 +46,8 @@ class JsonReader:
         self, messages: Sequence[bytes | None], offsets: Ints
     ) -> tuple[list[Table], list[Rejection]]:
         """Each message is in one table or one rejection, whatever its neighbours hold."""
-        objects = self._read_plain(messages)
-        if objects is not None:
-            return list(self._tables(objects, np.arange(len(objects)))), []
+        with suppress(IrregularError):
+            return self._read_alike(messages, offsets)
         objects, rows, rejections = [], [], []
         for row, message in enumerate(messages):
             try:
@@ -54,22 +57,49 @@ class JsonReader:
                 rejections.append(Rejection(int(offsets[row]), *error.args))
         return list(self._tables(objects, np.array(rows, np.int64))), rejections
 
-    def _read_plain(self, messages: Sequence[Any]) -> list[Fields] | None:
-        """The usual batch, in which every message is a small, flat object. Otherwise None."""
-        try:
-            longest = max(map(len, messages))
-            if longest > self._max_bytes:
-                return None
-            objects = list(map(_DECODER.decode, messages))
-        except (TypeError, ValueError, RecursionError, msgspec.DecodeError):
-            return None
-        if longest > MAX_NAME_LENGTH and (
-            max(map(len, objects)) > MAX_FIELDS
-            or max(map(len, chain.from_iterable(objects)), default=0) > MAX_NAME_LENGTH
-        ):
-            return None
-        kinds = set(map(type, chain.from_iterable(map(dict.values, objects))))
-        return objects if kinds.isdisjoint((dict, list)) else None
+    def _read_alike(
+        self, messages: Sequence[bytes | None], offsets: Ints
+    ) -> tuple[list[Table], list[Rejection]]:
+        """The usual batch, whose messages fit one shape. Each that doesn't fit yet widens it."""
+        sizes = list(map(len, filter(None, messages)))
+        if len(sizes) < _WORTH_A_SHAPE or max(sizes) > self._max_bytes:
+            raise IrregularError
+        shape: Shape | None = Shape(False, ())
+        for _ in range(_MAX_WIDENINGS):
+            layout = layout_of(shape)
+            if len(layout.getters) * len(messages) > sum(sizes):  # most cells would be empty
+                raise IrregularError
+            objects, rejections, misfit = self._decode(layout, messages)
+            if misfit is not None:
+                shape = widened(shape, _parse(misfit), MAX_DEPTH)
+                continue
+            names = [n for n in layout.getters if self._wanted is None or n in self._wanted]
+            columns = {name: list(map(layout.getters[name], objects)) for name in names}
+            rows = np.delete(np.arange(len(messages)), list(rejections))
+            refused = [Rejection(int(offsets[row]), *why) for row, why in rejections.items()]
+            return [Table(rows, columns)] if objects else [], refused
+        raise IrregularError
+
+    def _decode(
+        self, layout: Layout, messages: Sequence[bytes | None]
+    ) -> tuple[list[Any], dict[int, tuple[Any, ...]], bytes | None]:
+        """Objects and rejections by row, up to the first usable message that doesn't fit."""
+        objects: list[Any] = []
+        rejections: dict[int, tuple[Any, ...]] = {}
+        remaining = iter(messages)
+        while True:
+            with suppress(TypeError, ValueError, msgspec.DecodeError):
+                objects.extend(map(layout.decode, remaining))
+                return objects, rejections, None
+            row = len(objects) + len(rejections)
+            try:
+                self._read_one(messages[row])
+                # NaN and the like: it may fit once it is plain JSON.
+                objects.append(layout.decode(msgspec.json.encode(_parse(messages[row] or b""))))
+            except _UnusableError as error:
+                rejections[row] = error.args
+            except msgspec.ValidationError:
+                return objects, rejections, messages[row]
 
     def _read_one(self, message: bytes | None) -> Fields:
         if not message:

@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamocc.formats.decoding import decode_events, decode_labels
@@ -10,6 +10,7 @@ from streamocc.records import Cell, Texts
 from tests.driver import START, as_message, settings_with
 
 DEFAULTS = settings_with()
+LISTED = settings_with("input.features=[a.b, b]")
 
 
 def decode(messages, settings=DEFAULTS, first=0):
@@ -60,10 +61,12 @@ MESSAGES = (
 )
 
 
-@given(st.lists(MESSAGES, max_size=8))
-def test_a_message_decodes_alike_whatever_its_neighbours_hold(messages):
-    alone = [decode([message], first=row)[0] for row, message in enumerate(messages)]
-    assert decode(messages) == alone
+@settings(max_examples=300)
+@given(st.lists(MESSAGES, max_size=8), st.sampled_from([DEFAULTS, LISTED]))
+def test_a_message_decodes_alike_whatever_its_neighbours_hold(messages, chosen):
+    messages += [{"padding, so that the batch is dense": 0}] * 4
+    alone = [decode([message], chosen, row)[0] for row, message in enumerate(messages)]
+    assert decode(messages, chosen) == alone
 
 
 @given(st.lists(MESSAGES, max_size=8))
@@ -108,7 +111,7 @@ def nested(depth):
     ids=["depth", "fields", "name", "id", "bytes"],
 )
 def test_each_limit_is_where_the_docs_say(inside, past, reason):
-    accepted, refused = decode([inside, past])
+    accepted, *_, refused = decode([*[inside] * 4, past])
     assert accepted[2]
     assert refused == reason
 

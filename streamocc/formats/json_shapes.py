@@ -1,0 +1,84 @@
+"""The shape that a batch of JSON objects shares, as a decoder that is faster than dicts."""
+
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import msgspec
+
+from streamocc.config.detection import MAX_FIELDS
+from streamocc.formats.columns import ABSENT
+
+_SCALAR = str | int | float | bool | None
+
+
+class Shape(NamedTuple):
+    """An object or an array. A member's shape is None if it holds a single value."""
+
+    array: bool
+    members: tuple[tuple[str, "Shape | None"], ...]
+
+
+class Layout(NamedTuple):
+    decode: Callable[[Any], Any]  # refuses any message that has more than the shape does
+    getters: dict[str, Callable[[Any], Any]]  # by dotted name; ABSENT where a message has less
+
+
+class IrregularError(Exception):
+    """These messages share no shape."""
+
+
+def widened(shape: Shape | None, value: Any, depth: int) -> Shape | None:
+    """The shape that also fits this parsed value, which may nest `depth` deep."""
+    array = type(value) is list
+    if not (array or type(value) is dict):
+        if shape:
+            raise IrregularError
+        return None
+    if not depth or len(value) > MAX_FIELDS or (shape and shape.array != array):
+        raise IrregularError
+    members = dict(shape.members if shape else ())
+    for key, member in enumerate(value) if array else value.items():
+        name = str(key)
+        wider = widened(members.get(name), member, depth - 1)
+        if wider and members.get(name, wider) is None:
+            raise IrregularError
+        members[name] = wider
+    return Shape(array, tuple(members.items()))
+
+
+@lru_cache(maxsize=64)
+def layout_of(shape: Shape) -> Layout:
+    if _size(shape) > MAX_FIELDS:
+        raise IrregularError
+    paths = list(_paths(shape))
+    getters: dict[str, Callable[[Any], Any]] = {name: attrgetter(path) for name, path in paths}
+    if len(getters) < len(paths):  # both "a.b" and "b" in "a"
+        raise IrregularError
+    try:
+        return Layout(msgspec.json.Decoder(_struct(shape)).decode, getters)
+    except ValueError as error:  # a name that msgspec can't take, such as one with a quote
+        raise IrregularError from error
+
+
+def _size(shape: Shape) -> int:
+    return sum(1 + (_size(member) if member else 0) for _, member in shape.members)
+
+
+def _struct(shape: Shape) -> type[msgspec.Struct]:
+    fields: list[Any] = []
+    for place, (name, member) in enumerate(shape.members):
+        kind: Any = _struct(member) if member else _SCALAR
+        default = msgspec.field(default=kind() if member else ABSENT, name=name)
+        fields.append((f"m{place}", kind, default))
+    options = {"forbid_unknown_fields": True, "frozen": True, "gc": False}
+    return msgspec.defstruct("Members", fields, array_like=shape.array, **options)  # type: ignore[arg-type]
+
+
+def _paths(shape: Shape) -> Iterator[tuple[str, str]]:
+    for place, (name, member) in enumerate(shape.members):
+        if member is None:
+            yield name, f"m{place}"
+        else:
+            yield from ((f"{name}.{rest}", f"m{place}.{path}") for rest, path in _paths(member))
