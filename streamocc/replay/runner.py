@@ -1,5 +1,6 @@
 """Runs one or more configs over a history, in one pass."""
 
+import gc
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -39,6 +40,7 @@ def check_comparable(everyone: Sequence[Settings], shared: Sequence[str]) -> Non
 def run_trials(history: History, trials: Sequence[Trial]) -> list[Summary]:
     for trial in trials if len(trials) > 1 else ():
         trial.prefix = f"{trial.name}: "
+    gc.freeze()  # decoding makes objects for every event, and a collection would walk the imports
     with _interruptible() as interrupted, showing_progress() as advance:
         for share in history.play(trials):
             advance(len(trials[0].ledger), share)

@@ -9,6 +9,7 @@ import pytest
 
 from streamocc.errors import UserError
 from streamocc.formats.columns import to_events
+from streamocc.formats.files import dialect
 from streamocc.formats.files.reader import EventFile
 from streamocc.records import Cell
 from tests.driver import settings_with
@@ -138,6 +139,8 @@ def test_what_it_cannot_settle_an_option_does(read, content, cause, settings):
         ("x,y\n" + "1,2\n" * 3000 + "1,234,2\n", "row 3001 has more than the 2 fields"),
         ("x,y\n" + "1,2\n" * 3000 + '"1,234",2\n', "row 3001: can't read '1,234'"),
         ("x,y\n" + "1,2\n" * 3000 + '1,"2\n3,4\n', "quote"),
+        ("x,y\n" + "1,2\n" * 3000 + '1,"2"x\n3,4\n', "quote.* The line is '1,\"2\"x'"),
+        ("x,y\n" + "1,2\n" * 3000 + "1,2,3,4,5\n", "The line is '1,2,3,4,5'"),
         ("ts,x\n" + "31/01/2026,1\n" * 30_000 + "01/31/2026,1\n", "row 30001: can't read"),
         (with_line(CLEAN, 1, ",,kW,kB,"), "a row of units"),
         (CLEAN + "Total,,57.5,40400,6\n", "'Total', is no event"),
@@ -164,6 +167,14 @@ def test_a_stray_word_is_reported_and_leaves_its_column_numeric(read, caplog):
     assert [row[2] for row in rows] == [1.5, "NULL", "TEXT", "NULL", 2, "NULL"]
     assert "row 3: '#DIV/0!' in column x is not a number" in caplog.text
     assert "row 6 has fewer fields" in caplog.text
+
+
+@pytest.mark.parametrize("note", ['"two\nlines, ""quoted"""', '5" disk'])
+def test_a_row_is_never_split_between_stretches(read, monkeypatch, note):
+    monkeypatch.setattr(dialect, "_STRETCH", 100)
+    monkeypatch.setattr(dialect, "_STRETCH_A_COLUMN", 1)
+    rows = read("x,note\n" + "".join(f"{row},{note}\n" for row in range(100)))
+    assert [(row[0], row[2]) for row in rows] == [(row + 1, row) for row in range(100)]
 
 
 def test_ids_stay_as_written(read):

@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from functools import partial
+from itertools import chain
 from typing import TextIO
 
 import numpy as np
 
 from streamocc.formats.files.batch import Batch
-from streamocc.formats.files.queries import connect, frames, piped
+from streamocc.formats.files.queries import connect, frames, saved
 from streamocc.formats.json_objects import JsonReader
 
 _BLOCK = 1 << 20
@@ -27,13 +28,9 @@ def array_items(text: TextIO) -> Iterator[list[bytes]]:
     """Also objects that follow one another, each over several lines."""
     head = text.read(_BLOCK)
     layout = "array" if head.lstrip().startswith("[") else "unstructured"
-
-    def blocks() -> Iterator[str]:
-        yield head
-        yield from iter(partial(text.read, _BLOCK), "")
-
-    with piped(blocks()) as path, connect() as database:
-        answer = database.execute("FROM read_json_objects(?, format = ?)", [path, layout])
+    blocks = chain([head], iter(partial(text.read, _BLOCK), ""))
+    with saved(blocks) as name, connect() as database:
+        answer = database.execute(f"FROM read_json_objects({name}, format = '{layout}')")
         for frame in frames(answer):
             yield [item.encode() for item in frame["json"]]
 

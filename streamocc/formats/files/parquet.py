@@ -1,6 +1,5 @@
 """Parquet, whose columns say what they hold."""
 
-import glob
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from streamocc.config.detection import MAX_FIELDS
 from streamocc.formats.files.batch import Batch, UnreadableError
-from streamocc.formats.files.queries import connect, frames, literal, to_column
+from streamocc.formats.files.queries import connect, file_name, frames, to_column
 
 _NESTED = ("struct", "list", "array", "map", "union", "variant")
 _PLAIN = ("boolean", "float", "double", "decimal", "varchar", "int", "integer")
@@ -16,8 +15,7 @@ _PLAIN = ("boolean", "float", "double", "decimal", "varchar", "int", "integer")
 
 class Parquet:
     def __init__(self, path: Path) -> None:
-        name = literal(glob.escape(str(path.absolute())))
-        self._table = f"read_parquet({name}, hive_partitioning = false)"
+        self._table = f"read_parquet({file_name(path)}, hive_partitioning = false)"
         with connect() as database:
             header = database.execute(f"FROM {self._table} LIMIT 0").description
             self.rows: int = database.sql(f"SELECT count(*) FROM {self._table}").fetchall()[0][0]
@@ -33,12 +31,14 @@ class Parquet:
             for frame in frames(answer):
                 yield [item.encode() for item in frame["json"]]
 
-    def batches(self) -> Iterator[Batch]:
-        """Times come as ISO text, as they would from any other format."""
-        selected = [
-            f"#{place}" if kind.endswith(_PLAIN) else f"#{place}::VARCHAR"
-            for place, kind in enumerate(self._types.values(), 1)
-        ]
+    def batches(self, timestamp: str) -> Iterator[Batch]:
+        """Times come as ISO text, as in any other format. That column comes as seconds: quicker."""
+        selected = []
+        for place, (name, kind) in enumerate(self._types.items(), 1):
+            if name == timestamp and kind.startswith("timestamp"):
+                selected.append(f"epoch(#{place})")
+            else:
+                selected.append(f"#{place}" if kind.endswith(_PLAIN) else f"#{place}::VARCHAR")
         first = 1
         with connect() as database:
             answer = database.execute(f"SELECT {', '.join(selected)} FROM {self._table}")

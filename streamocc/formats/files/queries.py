@@ -1,10 +1,10 @@
-"""DuckDB, which does the parsing: text goes in through a pipe, and columns come out."""
+"""DuckDB, which does the parsing: text goes in, and columns come out."""
 
-import os
+import glob
+import tempfile
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future
-from contextlib import contextmanager, suppress
-from threading import Thread
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -18,45 +18,30 @@ _BATCH_CELLS = 400_000
 _NONE = np.array(None)
 
 
-def connect(**config: str) -> duckdb.DuckDBPyConnection:
-    """One thread keeps rows in order with little memory. It never downloads an extension."""
-    fixed = {
-        "threads": "1",
-        "autoinstall_known_extensions": "false",
-        "enable_external_file_cache": "false",
-        "temp_directory": "",
-        "disabled_optimizers": "type_pushdown",  # it turns a try_cast of a CSV cell into a cast
-    }
-    database = duckdb.connect(config={**fixed, **config})
+def connect() -> duckdb.DuckDBPyConnection:
+    """It reads on one thread, holds little, and never downloads an extension."""
+    database = duckdb.connect(
+        config={
+            "threads": 1,
+            "async_threads": 0,
+            "autoinstall_known_extensions": False,
+            "enable_external_file_cache": False,
+            "temp_directory": "",
+            "disabled_optimizers": "type_pushdown",  # it makes a CSV cell's try_cast a cast
+        }
+    )
     database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
     return database
 
 
 @contextmanager
-def piped(blocks: Iterable[str]) -> Iterator[str]:
-    """A path at which this text can be read once. An error in making it is raised at the end."""
-    outlet, inlet = os.pipe()
-    failure: Future[Exception] = Future()
-
-    def pour() -> None:
-        with suppress(BrokenPipeError), os.fdopen(inlet, "w", encoding="utf-8") as pipe:
-            try:
-                pipe.writelines(blocks)
-            except BrokenPipeError:
-                raise
-            except Exception as error:
-                failure.set_result(error)
-
-    Thread(target=pour, daemon=True).start()
-    try:
-        yield f"/dev/fd/{outlet}"
-    except duckdb.Error:
-        if not failure.done():  # or else DuckDB has only stumbled over the text's sudden end
-            raise
-    finally:
-        os.close(outlet)
-    if failure.done():
-        raise failure.result()
+def saved(texts: Iterable[str]) -> Iterator[str]:
+    """SQL for the name of a file with this text. Of a pipe, DuckDB would hold all in memory."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "text"
+        with path.open("w", encoding="utf-8", newline="") as file:
+            file.writelines(texts)
+        yield file_name(path)
 
 
 def frames(answer: duckdb.DuckDBPyConnection) -> Iterator[pd.DataFrame]:
@@ -74,3 +59,7 @@ def to_column(series: "pd.Series[Any]") -> Column:
 
 def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
+
+
+def file_name(path: Path) -> str:
+    return literal(glob.escape(str(path.absolute())))

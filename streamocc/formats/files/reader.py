@@ -18,7 +18,7 @@ from streamocc.formats.decoding import VERDICT_RULE, to_verdicts
 from streamocc.formats.files import json_rows
 from streamocc.formats.files.batch import Batch, UnreadableError, quoted, sample_of
 from streamocc.formats.files.dates import TimeReader
-from streamocc.formats.files.delimited import Delimited
+from streamocc.formats.files.delimited import read_delimited
 from streamocc.formats.files.parquet import Parquet
 from streamocc.formats.files.roles import OBVIOUS, find_columns, folded, match_names, names_in
 from streamocc.formats.files.source import DAMAGE, STANDARD_INPUT, Source
@@ -84,13 +84,13 @@ class EventFile:
     def _read(self) -> Generator[Batch, None, None]:
         source, longest = self._source, self._settings.input.max_message_bytes
         if source.format == "csv":
-            yield from Delimited(source.text(), self._settings.files, self._verbatim).batches()
+            yield from read_delimited(source.text(), self._settings.files, self._verbatim)
             return
         if source.format == "parquet":
             parquet = Parquet(source.seekable_path())
             self._total_rows = parquet.rows
             if not parquet.nested:
-                yield from parquet.batches()
+                yield from parquet.batches(self._settings.input.timestamp)
                 return
             blocks = parquet.objects()
         elif source.format == "json":
