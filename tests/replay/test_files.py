@@ -160,7 +160,7 @@ def test_ctrl_c_still_gives_the_summary_and_the_report_so_far(cli, monkeypatch):
 
     monkeypatch.setattr(Trial, "record", interrupt_once)
     outputs = "--results", "r.jsonl", "--summary", "s.json", "--report", "r.html"
-    status, out, _ = cli("replay", save(frame, cli.folder / "events.csv"), *outputs)
+    status, out, _ = cli("replay", save(frame, cli.folder / "events.jsonl"), *outputs)
     assert status == 130
     assert "Interrupted" in out
     assert "Interrupted" in (cli.folder / "r.html").read_text()
