@@ -111,6 +111,10 @@ class Events(msgspec.Struct, frozen=True):
         ids, keys = self.ids.compact(), self.keys.compact() if self.keys else None
         return msgspec.structs.replace(self, ids=ids, values=values, words=words, keys=keys)
 
+    def drawn(self, share: float) -> Bools:
+        """The audit sample. It follows the id, so it is the same in a file and in a topic."""
+        return scramble(self.ids.hashes()) < share * 2.0**64
+
     def key_hashes(self) -> Hashes:
         return self.keys.hashes() if self.keys else np.zeros(len(self), np.uint64)
 

@@ -12,13 +12,15 @@ import msgspec
 import numpy as np
 
 from streamocc.activity import Activity, Counted
-from streamocc.arrays import Bools, scramble
+from streamocc.arrays import Floats
 from streamocc.config import Settings
-from streamocc.detection import counters
+from streamocc.detection.counters import ALL as DETECTION
 from streamocc.detection.detector import Detector, model_settings
 from streamocc.errors import DamagedStateError
 from streamocc.evaluation.join import FATES, Join
 from streamocc.evaluation.scoreboard import OUTCOMES, Scoreboard
+from streamocc.feedback.counters import ALL as FEEDBACK
+from streamocc.feedback.teacher import Teacher
 from streamocc.packing import Changes, Parts, pack, part
 from streamocc.records import Decisions, Events, Labels, Reason, Rejection, Results
 
@@ -30,7 +32,7 @@ RECOVERIES = Counted(
     "cause",
     ("damaged_state", "missing_state", "newer_state", "changed_settings", "offsets_gone"),
 )
-COUNTERS = (EVENTS, ANOMALIES, RECOVERIES, FATES, OUTCOMES, *counters.ALL)
+COUNTERS = (EVENTS, ANOMALIES, RECOVERIES, FATES, OUTCOMES, *DETECTION, *FEEDBACK)
 
 _NO_FEATURES = "the event holds no value in any feature"
 
@@ -56,6 +58,7 @@ class Task:
         self.settings = settings
         self.activity = Activity()
         self.detector = Detector(settings, self.activity)
+        self.teacher = Teacher(settings, self.activity)
         self.join = Join(settings.labels, self.activity)
         self.scoreboard = Scoreboard.empty().under(settings.labels)
 
@@ -69,20 +72,30 @@ class Task:
                 for offset in run.offsets[~usable].tolist()
             ]
             run = run[usable] if rejections else run
-            results = self.detector.process(run) if len(run) else None
+            ends_block = len(run) == self.detector.room
+            results = self.detector.process(run, self.teacher.advise) if len(run) else None
             step = Step(run, heard, self._decide(results))
-            self._evaluate(step)
+            self._evaluate(step, ends_block)
             outputs.append(Output(step, results, rejections))
         return outputs
 
+    def peek(self, events: Events) -> Floats:
+        """Each event's score if it came next, or NaN if it would get none. Nothing changes."""
+        if (assessment := self.detector.peek(events)) is None:
+            return np.full(len(events), np.nan)
+        return np.where(self.detector.usable(events), self.teacher.corrected(assessment), np.nan)
+
     def gauges(self) -> dict[str, float]:
-        return self.detector.gauges()
+        return self.detector.gauges() | {
+            "threshold": self.teacher.threshold(self.detector.default_threshold),
+            "svm_in_use": float(self.teacher.svm_in_use),
+        }
 
     def snapshot(self) -> Changes:
         """The state. The caller must keep it: the next snapshot leaves out what hasn't changed."""
         own = {"model_settings": model_settings(self.settings), "scoreboard": self.scoreboard}
         packed: Changes = {name: pack(record) for name, record in own.items()}
-        return packed | self.detector.snapshot() | self.join.snapshot()
+        return packed | self.detector.snapshot() | self.teacher.snapshot() | self.join.snapshot()
 
     def restore(self, saved: Parts, journal: list[Step]) -> None:
         """Load a snapshot into a new task and follow the journal since, with the output muted.
@@ -102,6 +115,7 @@ class Task:
             changed = [name for name in now if before.get(name) != now[name]]
             if not changed:
                 self.detector, learning = Detector(self.settings, self.activity, saved), True
+                self.teacher = Teacher(self.settings, self.activity, saved)
         except DamagedStateError as error:
             damage.append(error)
 
@@ -123,19 +137,21 @@ class Task:
             )
 
     def _follow(self, step: Step, learning: bool) -> None:
+        ends_block = learning and len(step.events) >= self.detector.room
         if learning:
             for run, _ in self._runs(step.events, Labels.none()):
-                usable = run[self.detector.usable(run)]
-                if len(usable):
-                    self.detector.process(usable)
-        self._evaluate(step)
+                if len(usable := run[self.detector.usable(run)]):
+                    self.detector.process(usable, self.teacher.advise)
+        self._evaluate(step, ends_block)
 
     def _runs(self, events: Events, labels: Labels) -> Iterator[tuple[Events, Labels]]:
-        """Split the input wherever the models change."""
-        while len(events) > (room := self.detector.room):
+        """Split the input wherever the models change. Labels after that point wait their turn."""
+        while len(events) >= (room := self.detector.room):
             heard = int(np.searchsorted(labels.before, events.offsets[room - 1], "right"))
             yield events[:room], labels[:heard]
             events, labels = events[room:], labels[heard:]
+            if not len(events) and not len(labels):
+                return
         yield events, labels
 
     def _decide(self, results: Results | None) -> Decisions:
@@ -144,12 +160,12 @@ class Task:
         self.activity.count(EVENTS, len(results.events))
         self.activity.count(ANOMALIES, results.flagged.sum())
         passed = ~results.flagged & ~np.isnan(results.scores)
-        return Decisions(results.scores, results.flagged, passed & self._drawn(results.events))
+        drawn = results.events.drawn(self.settings.labels.audit_share)
+        return Decisions(results.scores, results.flagged, passed & drawn)
 
-    def _drawn(self, events: Events) -> Bools:
-        """The audit sample follows the id, so it is the same in a file and in a topic."""
-        return scramble(events.ids.hashes()) < self.settings.labels.audit_share * 2.0**64
-
-    def _evaluate(self, step: Step) -> None:
+    def _evaluate(self, step: Step, ends_block: bool) -> None:
         verdicts = self.join.process(step.events, step.decisions, step.labels)
         self.scoreboard.record(step.events.arrivals, step.decisions, verdicts, self.activity)
+        self.teacher.hear(verdicts)
+        if ends_block:
+            self.teacher.teach(self.detector)

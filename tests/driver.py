@@ -43,7 +43,7 @@ class Driver:
 
     def send(self, events):
         """Objects or raw messages in, parsed results out."""
-        offsets, arrivals = self._advance(len(events))
+        offsets, arrivals = self.advance(len(events))
         messages = [as_message(event) for event in events]
         batches, rejections = decode_events(messages, offsets, arrivals, "", self.settings.input)
         self.rejections += rejections
@@ -57,7 +57,7 @@ class Driver:
     def feed(self, rows, **others):
         """A matrix of features x0, x1..., and any other columns, in; scores and flags out."""
         columns = {f"x{n}": column for n, column in enumerate(np.asarray(rows, float).T)} | others
-        events, _ = to_events(columns, *self._advance(len(rows)), "", self.settings.input)
+        events, _ = to_events(columns, *self.advance(len(rows)), "", self.settings.input)
         results = [output.results for output in self._process(events, Labels.none())]
         return (
             np.concatenate([each.scores for each in results]),
@@ -89,13 +89,17 @@ class Driver:
         self._collect()
         return self._counts[name, value]
 
+    def said(self):
+        self._collect()
+        return self.notices
+
     def _collect(self):
         activity = self.task.activity.take()
         self.notices += activity.notices
         for (family, value), amount in activity.counts.items():
             self._counts[family.name, value] += amount
 
-    def _advance(self, count):
+    def advance(self, count):
         offsets = self.offset + np.arange(count)
         self.offset += count
         return offsets, START + np.rint(offsets * self.interval).astype(np.int64)

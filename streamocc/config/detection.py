@@ -76,5 +76,46 @@ class DetectorSettings(Section):
     max_keys: Annotated[int, Field(ge=1, le=1_000_000)] = 10_000
 
 
+_Share = Annotated[float, Field(ge=0, le=1)]
+_Positive = Annotated[float, Field(gt=0)]
+
+_IMPLIED_OBJECTIVES = {
+    "miss_cost": "cost",
+    "false_alarm_cost": "cost",
+    "beta": "f_beta",
+    "min_precision": "recall",
+    "min_recall": "precision",
+    "false_alarm_rate": "false_alarm_rate",
+}
+
+
 class ThresholdSettings(Section):
+    """The objective is pursued subject to `min_precision` and `min_recall`."""
+
+    objective: Literal["f1", "f_beta", "recall", "precision", "cost", "false_alarm_rate"] = "f1"
     false_alarm_rate: Annotated[float, Field(gt=0, lt=1)] = 0.005
+    beta: _Positive = 1.0
+    min_precision: _Share = 0.0
+    min_recall: _Share = 0.0
+    false_alarm_cost: _Positive = 1.0
+    miss_cost: _Positive = 1.0
+    fixed: float | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _imply_objective(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        implied = [objective for name, objective in _IMPLIED_OBJECTIVES.items() if name in given]
+        return {"objective": implied[0]} | given if implied else given
+
+    @model_validator(mode="after")
+    def _check_constraint(self) -> Self:
+        needed = {"recall": "min_precision", "precision": "min_recall"}.get(self.objective)
+        if needed and not getattr(self, needed):
+            raise ValueError(f"the objective {self.objective} needs threshold.{needed}")
+        return self
+
+
+class FeedbackSettings(Section):
+    enabled: bool = True

@@ -49,6 +49,10 @@ def load_settings(
         for step in reversed(name.split(".")):
             value = {step: value}
         tree = _merged(tree, value)
+    return validate(tree)
+
+
+def validate(tree: Tree) -> Settings:
     try:
         return Settings.model_validate(tree)
     except ValidationError as error:

@@ -14,6 +14,7 @@ from streamocc.config.cluster import (
 )
 from streamocc.config.detection import (
     DetectorSettings,
+    FeedbackSettings,
     InputSettings,
     ModelName,
     ThresholdSettings,
@@ -39,6 +40,7 @@ class Settings(Section):
     ] = ("ocsvm", "svdd")
     detector: DetectorSettings = DetectorSettings()
     threshold: ThresholdSettings = ThresholdSettings()
+    feedback: FeedbackSettings = FeedbackSettings()
     labels: LabelSettings = LabelSettings()
     worker: WorkerSettings = WorkerSettings()
     metrics: MetricsSettings = MetricsSettings()

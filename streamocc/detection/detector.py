@@ -1,10 +1,13 @@
 """Scores each event, then learns from it."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import msgspec
 import numpy as np
 
 from streamocc.activity import Activity
-from streamocc.arrays import Bools, Floats
+from streamocc.arrays import Bools, Floats, Hashes
 from streamocc.config import Settings
 from streamocc.detection import counters, incidents
 from streamocc.detection.explanation import explain
@@ -14,6 +17,18 @@ from streamocc.detection.survey import survey
 from streamocc.detection.warm_up import WarmUp
 from streamocc.packing import Changes, Parts, pack, part
 from streamocc.records import Events, Results
+
+
+class Advice(NamedTuple):
+    """The last word on some events."""
+
+    scores: Floats
+    threshold: float
+    model_scores: dict[str, Floats]
+
+
+Adviser = Callable[[Events, Assessment, float], Advice]
+"""From the one-class models' view, and the threshold that gives the false-alarm rate."""
 
 
 class _Saved(msgspec.Struct):
@@ -51,11 +66,15 @@ class Detector:
             return self._warm_up.room
         return self._learner.progress.next_block - self._learner.progress.seen
 
+    @property
+    def default_threshold(self) -> float:
+        return self._learner.progress.threshold if self._learner else np.nan
+
     def usable(self, events: Events) -> Bools:
         """Which of these events, at most `room` of them, hold anything to score."""
         return (self._learner.progress.features if self._learner else self._warm_up).usable(events)
 
-    def process(self, events: Events) -> Results:
+    def process(self, events: Events, advise: Adviser) -> Results:
         """Takes at least one and at most `room` usable events."""
         self._changed = True
         if self._learner is None:
@@ -72,25 +91,29 @@ class Detector:
             assessment = learner.scorer.assess(
                 slots, table.rows(rows), progress.members, progress.level, learn=True
             )
-            parts.append(self._conclude(learner, events[rows], assessment))
-            learner.learn(assessment)
+            run = events if len(slots) == len(events) else events[rows]
+            advice = advise(run, assessment, progress.threshold)
+            parts.append(self._conclude(learner, run, assessment, advice))
+            learner.learn(assessment, advice.scores)
         return Results.joined(events, parts)
 
-    def peek(self, events: Events) -> Floats:
-        """Each event's score if it came next, or NaN if it would get none. Nothing is learned."""
+    def amend(self, keys: Hashes, times: Floats, values: Floats, normal: Bools) -> int:
+        """Tell the windows which events were normal. Returns how many rows changed."""
+        return self._learner.scorer.amend(keys, times, values, normal) if self._learner else 0
+
+    def peek(self, events: Events) -> Assessment | None:
+        """Each event as if it came next, once the warm-up is over. Nothing is learned."""
         if self._learner is None:
-            return np.full(len(events), np.nan)
+            return None
         scorer, progress = self._learner.scorer, self._learner.progress
         table, slots = progress.features.table(events, Activity()), scorer.find(events.key_hashes())
-        assessment = scorer.assess(slots, table, progress.members, progress.level, learn=False)
-        return np.where(self.usable(events), assessment.scores, np.nan)
+        return scorer.assess(slots, table, progress.members, progress.level, learn=False)
 
     def gauges(self) -> dict[str, float]:
         if self._learner is None:
-            return {"threshold": np.nan, "keys": 0, "events_since_refit": 0}
+            return {"keys": 0, "events_since_refit": 0}
         progress, keys = self._learner.progress, self._learner.scorer.keys
         return {
-            "threshold": progress.threshold,
             "keys": keys.used if keys else 0,
             "events_since_refit": progress.seen - progress.last_refit,
         }
@@ -109,11 +132,13 @@ class Detector:
         if state.progress:
             self._learner = Learner(state.progress, self._settings, self._activity)
             self._learner.scorer.load(saved)
-            if state.progress.false_alarm_rate != self._settings.threshold.false_alarm_rate:
+            if state.progress.goal != repr(self._settings.threshold):
                 self._learner.set_threshold()
 
-    def _conclude(self, learner: Learner, events: Events, assessment: Assessment) -> Results:
-        scores, threshold = assessment.scores, learner.progress.threshold
+    def _conclude(
+        self, learner: Learner, events: Events, assessment: Assessment, advice: Advice
+    ) -> Results:
+        scores, threshold, advised = advice
         flagged = scores > threshold
         rows = np.flatnonzero(flagged)
         names = events.ids[rows].hashes()
@@ -122,7 +147,7 @@ class Detector:
         return Results(
             events,
             scores,
-            dict(zip(self._settings.models, assessment.reading.scores.T, strict=True)),
+            dict(zip(self._settings.models, assessment.reading.scores.T, strict=True)) | advised,
             np.full(len(events), threshold),
             flagged,
             names,

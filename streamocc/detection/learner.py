@@ -11,9 +11,10 @@ from streamocc.detection.cycles import PERIODS
 from streamocc.detection.features import Features
 from streamocc.detection.scorer import Assessment, Scorer
 from streamocc.detection.spheres import spaced
-from streamocc.detection.threshold import RecentScores, threshold_for, without_anomalies
+from streamocc.detection.threshold import RecentScores
 
 _UNUSUAL = 0.005  # the rate at which normal events pass `level`
+_MAX_LEVEL = 5.0  # heavy tails must not open the window to every burst
 _SHORT_SPELL = 32  # normal scores come in runs too, so a spell's first ones count as normal
 _REFIT_EVERY, _KEY_REFIT_EVERY, _MIN_INTERVAL = 4096, 1024, 128
 _REFIT_DAYS = 2
@@ -32,9 +33,10 @@ class Progress(msgspec.Struct):
     members: ensemble.Ensemble = {}
     block: list[Floats] = []
     recent: RecentScores = msgspec.field(default_factory=RecentScores)
+    emitted: RecentScores = msgspec.field(default_factory=RecentScores)
     level: float = 0.0  # above it a score is unusual, whatever threshold the user wants
     threshold: float = 0.0
-    false_alarm_rate: float = 0.0
+    goal: str = ""  # the settings that `threshold` was found under
     announced: dict[str, list[str]] = {}
 
 
@@ -45,17 +47,19 @@ class Learner:
         self._settings = settings
         self._activity = activity
 
-    def learn(self, assessment: Assessment) -> bool:
-        """Returns whether the events end a block."""
+    def learn(self, assessment: Assessment, emitted: Floats) -> None:
+        """`emitted` holds the scores after feedback."""
         progress = self.progress
         spells = self.scorer.admit(assessment, progress.level, progress.seen)
-        progress.recent.add(assessment.scores[spells <= _SHORT_SPELL])
+        ordinary = spells <= _SHORT_SPELL
+        progress.recent.add(assessment.scores[ordinary])
+        progress.emitted.add(emitted[ordinary])
         taught = slice(-progress.seen % _UPDATE_STRIDE, None, _UPDATE_STRIDE)
         progress.block.append(assessment.reading.white[taught][spells[taught] == 0])
         progress.seen += len(spells)
         self._refit_keys(assessment.slots)
         if progress.seen < progress.next_block:
-            return False
+            return
         if progress.seen == progress.next_refit:
             self._refit()
         elif progress.seen - progress.last_step >= _BLOCK:
@@ -63,19 +67,23 @@ class Learner:
                 ensemble.update(progress.members, np.concatenate(progress.block))
             progress.block, progress.last_step = [], progress.seen
         self._open_block()
-        return True
 
     def begin(self) -> None:
         """The first fit, on the events of the warm-up."""
-        self.progress.recent.add(self._refit())
+        scores = self._refit()
+        self.progress.recent.add(scores)
+        self.progress.emitted.add(scores)
         self._refit_keys(np.arange(self.scorer.keys.used if self.scorer.keys else 0))
         self._open_block()
 
     def set_threshold(self) -> None:
-        progress, rate = self.progress, self._settings.threshold.false_alarm_rate
-        normal = without_anomalies(progress.recent.ranked())
-        progress.level = threshold_for(normal, _UNUSUAL)
-        progress.threshold, progress.false_alarm_rate = threshold_for(normal, rate), rate
+        """A pinned rate holds for the scores as emitted; any other, for the one-class scores."""
+        progress, goal = self.progress, self._settings.threshold
+        level, progress.threshold = progress.recent.passed_at(_UNUSUAL, goal.false_alarm_rate)
+        progress.level, progress.goal = min(level, _MAX_LEVEL), repr(goal)
+        progress.emitted.trim()
+        if goal.objective == "false_alarm_rate":
+            (progress.threshold,) = progress.emitted.passed_at(goal.false_alarm_rate)
 
     def _open_block(self) -> None:
         progress = self.progress

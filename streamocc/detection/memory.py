@@ -34,15 +34,16 @@ _HORIZON, _POOLED = 1024, 4096  # events
 _MIN_STEPS = 16
 _MAX_STEP = 1000  # times the usual
 _MIN_AUTOCORRELATION = 0.15
-_SMOOTHING = 5  # events
+_SMOOTHING = 6  # events
 _CARRY = 4.0  # a run lifts an event's score to at most this many times its own evidence
-_SPIKE_KNEE = 3.0
+_SPIKE_KNEE = 2.0
 
 
 class Recall(NamedTuple):
     scores: Floats
     blame: Floats  # each feature's part in the step
     origins: Floats  # where each feature stepped from
+    active: Bools
 
 
 class Memories(NamedTuple):
@@ -73,7 +74,9 @@ class Memories(NamedTuple):
         self, slots: Ints, rows: Floats, scaled: Floats, scores: Floats, level: float, learn: bool
     ) -> Recall:
         """`scaled` is NaN where a value doesn't count. A score above `level` is unusual."""
-        recall = Recall(scores.copy(), np.zeros(rows.shape), np.empty(rows.shape))
+        recall = Recall(
+            scores.copy(), np.zeros(rows.shape), np.empty(rows.shape), self.active(slots)
+        )
         _recall(self, slots, rows, scaled, recall, level, learn)
         return recall
 
@@ -89,7 +92,7 @@ def _recall(
     learn: bool,
 ) -> None:
     records, trails = memories
-    scores, blame, origins = recall
+    scores, blame, origins, active = recall
     for event, slot in enumerate(slots):
         calm, energy = scores[event] <= level, 0.0
         for feature in range(rows.shape[1]):
@@ -100,12 +103,12 @@ def _recall(
             returned = abs(value - trail["calm"]) < abs(value - trail["last"])
             origins[event, feature] = trail["calm"] if returned else trail["last"]
             step = abs(value - origins[event, feature])
-            if trail["linked"] and trail["count"] > _MIN_STEPS and step > 0:
+            if active[event] and trail["count"] > _MIN_STEPS and step > 0:
                 blame[event, feature] = asinh(step / (trail["step"] + step / _MAX_STEP)) ** 2
                 energy += blame[event, feature]
             if learn:
                 _track(trail, value, step, scaled[event, feature], calm)
-        if records[slot]["active"]:
+        if active[event]:
             scores[event] = _blend(records[slot], scores[event], energy, learn)
 
 

@@ -13,7 +13,7 @@ _SCALE = np.dtype([("centre", "<f8"), ("spread", "<f8"), ("knee", "<f8")])
 _MIN_VALUES = 16
 _WILD = 10.0  # times the 90th percentile of the deviations
 _ROUTINE, _SWITCH_SPREAD = 0.01, 0.4
-_TRIMMED, _ROUNDS = 0.2, 2
+_TRIMMED, _ROUNDS = 0.2, 1
 _KNEE, _WANDERING_KNEE = 3.5, 1.0
 _CONSTANT_SPREAD = 1e-3  # of the constant's size
 

@@ -14,6 +14,7 @@ from streamocc.detection.keys import Keys
 from streamocc.detection.memory import Recall
 from streamocc.detection.profiles import PER_KEY, SHARED, Profiles, Reading
 from streamocc.packing import Parts
+from streamocc.paging import WRITTEN
 
 _KEY_MEMORY = 2**31  # bytes for all the keys of a partition, however many features there are
 
@@ -121,6 +122,12 @@ class Scorer:
             # A new key that is unlike the others says nothing of how high normal scores go.
             spells = np.where(own, spells, shared)
         return spells
+
+    def amend(self, keys: Hashes, times: Floats, values: Floats, normal: Bools) -> int:
+        slots = self.find(keys)
+        rows = self.own.fitted[slots]
+        self.own.live_marks[slots[rows]] = WRITTEN
+        return self.own.windows.amend(slots[rows], times[rows], values[rows], normal[rows])
 
 
 def _draws(seen: int, count: int) -> Hashes:

@@ -23,33 +23,35 @@ class RecentScores(msgspec.Struct):
     def add(self, scores: Floats) -> None:
         self.scores.append(scores)
 
-    def ranked(self) -> Floats:
-        """The latest scores, from the highest down."""
-        latest = np.concatenate(self.scores)[-_REMEMBERED:]
-        self.scores = [latest]
-        return np.sort(latest)[::-1]
+    def trim(self) -> None:
+        self.scores = [np.concatenate(self.scores)[-_REMEMBERED:]]
+
+    def passed_at(self, *rates: float) -> list[float]:
+        self.trim()
+        normal = _without_anomalies(np.sort(self.scores[0])[::-1])
+        return [_threshold(normal, rate) for rate in rates]
 
 
-def without_anomalies(ranked: Floats) -> Floats:
+def _without_anomalies(ranked: Floats) -> Floats:
     """Drop the scores that lie beyond any tail that the rest could have.
 
     It starts from the bulk and lets scores back in, so anomalies never get to widen the tail.
     """
-    dropped = int(_BULK * len(ranked))
+    dropped, tied = int(_BULK * len(ranked)), _tied(ranked)
     for _ in range(_ROUNDS):
         rest = ranked[dropped:]
         middle, high, top = (_passed_by(rest, share) for share in _SHARES)
         # Each share is 3.6 times the next, so three more such strides reach 1 in 1,000.
         widening = min(max((top - high) / max(high - middle, 1e-9), _MIN_WIDENING), _MAX_WIDENING)
         reach = top + (top - high) * (widening + widening**2 + widening**3)
-        reach = max(reach, _TIED_REACH) if _tied(ranked) else reach
+        reach = max(reach, _TIED_REACH) if tied else reach
         dropped, before = min(int(np.count_nonzero(ranked > reach)), dropped), dropped
         if dropped == before:
             break
     return ranked[dropped:]
 
 
-def threshold_for(normal: Floats, rate: float) -> float:
+def _threshold(normal: Floats, rate: float) -> float:
     """Past the last few scores, each halving of the rate takes one more stride."""
     known = max(rate, _RAREST_KNOWN, _MIN_EVIDENCE / len(normal))
     threshold = _passed_by(normal, known)

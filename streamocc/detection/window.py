@@ -13,6 +13,7 @@ _RECORD = np.dtype(
         ("offered", "<i8"),  # events since the baseline began, those held apart excepted
         ("filled", "<i8"),
         ("held", "<i8"),  # events since the spell of unusual events began
+        ("pardons", "<i8"),
         ("heat", "<f8"),  # the recent share of unusual events
         ("per_day", "<f8"),
     ]
@@ -22,6 +23,7 @@ _SLOW_EVERY = 4  # one row in this many stays for a day, however fast events com
 _DAY = 86_400_000
 _LONG_ENOUGH = 3 * _DAY
 _MIN_BASELINE = 64
+_PARDONED_PART = 16  # false alarms are all extreme, so they get only this part of the rows
 _HEAT_MEMORY, _HOT, _COOL = 16, 0.3, 0.1
 
 
@@ -74,11 +76,9 @@ class Windows(NamedTuple):
         self.records["per_day"][slots] = np.nan_to_num(pace)
         return pace
 
-    def amend(
-        self, slots: Ints, times: Floats, values: Floats, normal: Bools, draws: Hashes
-    ) -> int:
+    def amend(self, slots: Ints, times: Floats, values: Floats, normal: Bools) -> int:
         """Enter events known to be normal and remove the others. Returns how many rows changed."""
-        return _amend(self, slots, times, values, normal, draws)
+        return _amend(self, slots, times, values, normal)
 
 
 def _span(times: Floats) -> Floats:
@@ -114,17 +114,14 @@ def _add(
 
 
 @compiled
-def _amend(
-    windows: Windows, slots: Ints, times: Floats, values: Floats, normal: Bools, draws: Hashes
-) -> int:
+def _amend(windows: Windows, slots: Ints, times: Floats, values: Floats, normal: Bools) -> int:
     changed = 0
     for event, slot in enumerate(slots):
         record, rows = windows.records[slot], windows.rows[slot]
         place = _find(rows[: record["filled"]], windows.times[slot], values[event], times[event])
         if normal[event] and place < 0:
-            place = int(np.int64(draws[event] % np.uint64(windows.capacity)))
-            if record["filled"] < windows.capacity:
-                place, record["filled"] = record["filled"], record["filled"] + 1
+            record["pardons"] += 1
+            place = record["pardons"] % max(record["filled"] // _PARDONED_PART, 1)
             _put(windows, slot, place, times[event], values[event])
             changed += 1
         elif not normal[event] and place >= 0 and record["filled"] > _MIN_BASELINE:

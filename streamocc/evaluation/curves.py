@@ -6,6 +6,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streamocc.arrays import Bools, Floats
+from streamocc.config.detection import ThresholdSettings
+
+_CLEARANCE = 0.25  # in asinh(score)
 
 
 class Curve(NamedTuple):
@@ -16,10 +19,10 @@ class Curve(NamedTuple):
     fp: Floats
 
     @classmethod
-    def of(cls, scores: Floats, anomalous: Bools) -> Self:
+    def of(cls, scores: Floats, anomalous: Bools, weights: Floats | float = 1.0) -> Self:
         distinct, ranks = np.unique(-scores, return_inverse=True)
-        tp = np.bincount(ranks, anomalous, len(distinct)).cumsum().astype(float)
-        fp = np.bincount(ranks, ~anomalous, len(distinct)).cumsum().astype(float)
+        tp = np.bincount(ranks, anomalous * weights, len(distinct)).cumsum().astype(float)
+        fp = np.bincount(ranks, ~anomalous * weights, len(distinct)).cumsum().astype(float)
         return cls(-distinct, tp, fp)
 
     @property
@@ -35,3 +38,35 @@ class Curve(NamedTuple):
             return math.nan
         precision = self.tp / (self.tp + self.fp)
         return float(np.diff(self.tp, prepend=0) @ precision / self.tp[-1])
+
+    def precision_at(self, scores: Floats) -> Floats:
+        """For scores that are on the curve."""
+        places = np.searchsorted(-self.scores, -scores)
+        return np.asarray(self.tp[places] / (self.tp[places] + self.fp[places]))
+
+    def best(self, goal: ThresholdSettings) -> int:
+        """The best point that meets the goal's constraints, or else the one that comes nearest.
+
+        The curve must hold an anomaly.
+        """
+        tp, fp, fn = self.tp, self.fp, self.tp[-1] - self.tp
+        precision, recall = tp / (tp + fp), tp / tp[-1]
+        weight = goal.beta**2 if goal.objective == "f_beta" else 1.0
+        merit = {
+            "recall": recall,
+            "precision": precision,
+            "cost": -goal.false_alarm_cost * fp - goal.miss_cost * fn,
+        }.get(goal.objective, tp / (tp + (fp + weight * fn) / (1 + weight)))
+        shortfall = np.maximum(goal.min_precision - precision, 0)
+        shortfall += np.maximum(goal.min_recall - recall, 0)
+        return int(np.lexsort((fp, -tp, -merit, shortfall))[0])
+
+    def threshold(self, goal: ThresholdSettings) -> float:
+        """Scores above it make the best point.
+
+        In a wide gap it stays near the normal side, because an anomaly of a new kind may score
+        less than the known ones.
+        """
+        flagged, *passed = np.arcsinh(self.scores[self.best(goal) :][:2]).tolist()
+        below = passed[0] if passed else flagged - 4 * _CLEARANCE
+        return math.sinh(below + min((flagged - below) / 2, _CLEARANCE))

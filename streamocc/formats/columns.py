@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from streamocc.arrays import Array, Bytes, Floats, Ints
 from streamocc.config.detection import InputSettings
@@ -19,9 +20,21 @@ ABSENT: Any = type("Absent", (), {})()
 Column = list[Any] | Array
 """Plain Python values (ABSENT where the event lacks the field), or an array of numbers."""
 
+_NONE = np.array(None)
 _WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(
     ["", "na", "n/a", "#n/a", "null", "none", "-", "?"], math.nan
 )
+
+
+def to_column(series: "pd.Series[Any]") -> Column:
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
+        return series.to_numpy()
+    if series.dtype.kind == "M":
+        return np.asarray(
+            (pd.to_datetime(series, utc=True) - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
+        )
+    values: list[Any] = np.where(series.isna(), _NONE, series.to_numpy(object)).tolist()
+    return values
 
 
 def to_numbers(column: Column) -> tuple[Floats, Bytes]:
@@ -33,10 +46,14 @@ def to_numbers(column: Column) -> tuple[Floats, Bytes]:
         distinct, places = _distinct(column)
         parsed = np.array([_to_number(value) for value in distinct])[places]
         numbers, cells = parsed[:, 0], parsed[:, 1].astype(np.uint8)
-    unusable = ~np.isfinite(numbers)
-    cells[unusable & (cells == Cell.NUMBER)] = Cell.NULL
-    numbers[unusable] = np.nan
+    _mark_nulls(numbers, cells)
     return numbers, cells
+
+
+def _mark_nulls(numbers: Floats, cells: Bytes) -> None:
+    if (unusable := ~np.isfinite(numbers)).any():
+        cells[unusable & (cells == Cell.NUMBER.value)] = Cell.NULL
+        numbers[unusable] = np.nan
 
 
 def _distinct(column: Column) -> tuple[list[Any], Ints]:
@@ -122,14 +139,18 @@ def to_events(
         own = np.where(own == NO_TIME, arrivals, own)
 
     fields = feature_fields(list(columns), settings)
-    values, cells = np.empty((count, len(fields))), np.empty((count, len(fields)), np.uint8)
+    values, cells = np.empty((count, len(fields))), np.zeros((count, len(fields)), np.uint8)
     words: list[bytes] = []
     for position, name in enumerate(fields):
-        values[:, position], cells[:, position] = _, kinds = to_numbers(columns[name])
-        if kinds.any() and len(texts := np.flatnonzero(kinds == Cell.TEXT)):
+        try:
+            values[:, position] = columns[name]
+        except (TypeError, ValueError, OverflowError):
+            values[:, position], cells[:, position] = to_numbers(columns[name])
+            texts = np.flatnonzero(cells[:, position] == Cell.TEXT)
             distinct, places = _distinct([columns[name][row] for row in texts.tolist()])
             values[texts, position] = len(words) + places
             words += map(_to_word, distinct)
+    _mark_nulls(values, cells)
 
     keys = None
     if settings.key:

@@ -54,7 +54,7 @@ def encode_results(results: Results, audited: Bools) -> list[bytes]:
         )
     )
     flagged = np.flatnonzero(results.flagged).tolist()
-    causes = _explanations(results.explanations)
+    causes = list_explanations(results.explanations)
     for row, incident, explanation in zip(flagged, results.incidents.tolist(), causes, strict=True):
         objects[row].incident = f"{incident:016x}"
         objects[row].explanation = explanation
@@ -66,7 +66,7 @@ def _scores_type(models: tuple[str, ...]) -> type[msgspec.Struct]:
     return msgspec.defstruct("Scores", models, gc=False)
 
 
-def _explanations(table: Explanations) -> Iterator[list[dict[str, Any]]]:
+def list_explanations(table: Explanations) -> Iterator[list[dict[str, Any]]]:
     columns = table.features, table.values, table.expected, table.shares.round(3)
     for places in zip(*(column.tolist() for column in columns), strict=True):
         yield [

@@ -31,7 +31,7 @@ class Table(NamedTuple):
     columns: dict[str, list[Any]]
 
 
-class _UnusableError(Exception):
+class _UnusableError(ValueError):
     """Its arguments are a Reason and a detail, which never quotes the message."""
 
 
@@ -56,6 +56,13 @@ class JsonReader:
             except _UnusableError as error:
                 rejections.append(Rejection(int(offsets[row]), *error.args))
         return list(self._tables(objects, np.array(rows, np.int64))), rejections
+
+    def tabulate(self, objects: Sequence[Any]) -> list[Table]:
+        """For mappings that are decoded already. One that can't be used is a ValueError."""
+        flats: list[Fields] = [{} for _ in objects]
+        for fields, flat in zip(objects, flats, strict=True):
+            self._flatten(fields.items(), "", 1, flat)
+        return list(self._tables(flats, np.arange(len(flats))))
 
     def _read_alike(
         self, messages: Sequence[bytes | None], offsets: Ints

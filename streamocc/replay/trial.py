@@ -10,6 +10,7 @@ import numpy as np
 from streamocc.activity import Counted
 from streamocc.arrays import Floats
 from streamocc.config import Settings
+from streamocc.config.detection import FeedbackSettings
 from streamocc.formats.encoding import encode_results
 from streamocc.records import Reason, Rejection
 from streamocc.replay.baseline import Baseline
@@ -43,7 +44,8 @@ class Trial:
         if hears_labels:
             return Task(self.settings)
         labels = self.settings.labels.model_copy(update={"max_waiting": _FEWEST_WAITING})
-        return Task(self.settings.model_copy(update={"labels": labels}))
+        feedback = FeedbackSettings(enabled=False)
+        return Task(self.settings.model_copy(update={"labels": labels, "feedback": feedback}))
 
     def record(self, output: Output, verdicts: Floats, partition: int = 0) -> None:
         step, results, _ = output

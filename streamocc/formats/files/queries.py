@@ -5,17 +5,13 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import duckdb
 import numpy as np
 import pandas as pd
 
-from streamocc.formats.columns import Column
-
 _VECTOR_ROWS = 2048
 _BATCH_CELLS = 400_000
-_NONE = np.array(None)
 
 
 def connect() -> duckdb.DuckDBPyConnection:
@@ -48,13 +44,6 @@ def frames(answer: duckdb.DuckDBPyConnection) -> Iterator[pd.DataFrame]:
     vectors = np.clip(_BATCH_CELLS // (_VECTOR_ROWS * len(answer.description)), 1, 8)
     while len(frame := answer.fetch_df_chunk(int(vectors))):
         yield frame
-
-
-def to_column(series: "pd.Series[Any]") -> Column:
-    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
-        return series.to_numpy()
-    values: list[Any] = np.where(series.isna(), _NONE, series.to_numpy(object)).tolist()
-    return values
 
 
 def literal(text: str) -> str:

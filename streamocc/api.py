@@ -1,0 +1,123 @@
+"""The detector for notebooks and scripts: the same task that the worker runs, on your own data."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from streamocc.arrays import Array, Bools, Floats
+from streamocc.config.loading import validate
+from streamocc.formats.columns import Column, to_column, to_events, to_ids
+from streamocc.formats.decoding import event_reader
+from streamocc.formats.encoding import list_explanations
+from streamocc.records import Events, Labels, Texts
+from streamocc.task import Task
+
+log = logging.getLogger(__name__)
+
+Data = pd.DataFrame | Array | Sequence[Sequence[float]] | Sequence[Mapping[Any, Any]]
+"""A data frame; a matrix, whose columns are x0, x1 and so on; or events as dictionaries."""
+
+
+class Outcome(NamedTuple):
+    """An entry for each row. The score is NaN during warm-up, and for a row with no features."""
+
+    score: Floats
+    threshold: Floats
+    anomaly: Bools
+    scores: dict[str, Floats]
+    incidents: dict[int, str]  # by row, for the flagged ones
+    explanations: dict[int, list[dict[str, Any]]]
+
+    def to_frame(self) -> pd.DataFrame:
+        columns = {"score": self.score, "threshold": self.threshold, "anomaly": self.anomaly}
+        frame = pd.DataFrame(columns | self.scores)
+        frame["incident"] = pd.Series(self.incidents, dtype=object)
+        frame["explanation"] = pd.Series(self.explanations, dtype=object)
+        return frame
+
+
+class Detector:
+    """Takes the settings of the configuration file, as keyword arguments.
+
+    >>> detector = Detector(threshold={"false_alarm_rate": 0.001})
+    >>> _ = detector.process(np.random.default_rng(0).normal(size=(2000, 3)))
+    >>> outcome = detector.process([[0.1, 0.2, 0.0], [0.1, 9.0, 0.0]])
+    >>> outcome.anomaly.tolist(), outcome.explanations[1][0]["feature"]
+    ([False, True], 'x1')
+    """
+
+    def __init__(self, **settings: Any) -> None:
+        self.settings = validate(settings)
+        self._task = Task(self.settings)
+        self._reader = event_reader(self.settings.input)
+        self._rows = 0
+        self._latest = 0
+
+    @property
+    def threshold(self) -> float:
+        return self._task.gauges()["threshold"]
+
+    def process(self, data: Data) -> Outcome:
+        """Score each row and then learn from it, in order. A row with no id gets its number."""
+        first, count = self._rows, len(data)
+        score, threshold = np.full((2, count), np.nan)
+        outcome = Outcome(score, threshold, np.zeros(count, bool), {}, {}, {})
+        batches = self._events(data)
+        self._rows += count
+        for events in batches:
+            self._latest = int(events.arrivals.max(initial=self._latest))
+            for _, results, _ in self._task.process(events, Labels.none()):
+                if results is None:
+                    continue
+                rows = results.events.offsets - first
+                score[rows], threshold[rows] = results.scores, results.thresholds
+                for name, column in results.model_scores.items():
+                    if name not in outcome.scores:
+                        outcome.scores[name] = np.full(count, np.nan)
+                    outcome.scores[name][rows] = column
+                if flagged := rows[results.flagged].tolist():
+                    outcome.anomaly[flagged] = True
+                    names = (f"{incident:016x}" for incident in results.incidents.tolist())
+                    outcome.incidents.update(zip(flagged, names, strict=True))
+                    causes = list_explanations(results.explanations)
+                    outcome.explanations.update(zip(flagged, causes, strict=True))
+        for notice in self._task.activity.take().notices:
+            log.info("%s", notice)
+        return outcome
+
+    def score(self, data: Data) -> Floats:
+        """Each row's score if it came next. Nothing is learned."""
+        scores = np.full(len(data), np.nan)
+        for events in self._events(data):
+            scores[events.offsets - self._rows] = self._task.peek(events)
+        return scores
+
+    def label(self, ids: Sequence[str | int] | Array, anomalous: Sequence[int] | Array) -> None:
+        """Say which earlier rows were anomalies. It takes effect within the next 1,024 rows."""
+        verdicts = np.asarray(anomalous)
+        if verdicts.shape != (len(ids),) or not np.isin(verdicts, (0, 1)).all():
+            raise ValueError("each id needs one label: 1 or True for an anomaly, 0 or False if not")
+        hashes = Texts.of(to_ids(np.asarray(ids, dtype=object).tolist())[0]).hashes()
+        now, place = np.full(len(ids), self._latest), np.full(len(ids), self._rows)
+        self._task.process(Events.none(), Labels(hashes, now, verdicts == 1, place))
+
+    def _events(self, data: Data) -> list[Events]:
+        if not len(data):
+            return []
+        offsets, settings = self._rows + np.arange(len(data)), self.settings.input
+        columns: Mapping[str, Column]
+        if isinstance(data, pd.DataFrame):
+            columns = {str(name): to_column(series) for name, series in data.items()}
+        elif isinstance(data, Sequence) and isinstance(data[0], Mapping):
+            return [
+                to_events(columns, offsets[rows], None, None, settings)[0]
+                for rows, columns in self._reader.tabulate(data)
+            ]
+        elif (matrix := np.asarray(data)).ndim == 2:
+            columns = {f"x{number}": column for number, column in enumerate(matrix.T)}
+        else:
+            raise ValueError("a matrix needs a row for each event: try reshape(-1, 1) or [row]")
+        return [to_events(columns, offsets, None, None, settings)[0]]
