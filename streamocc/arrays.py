@@ -21,7 +21,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def compiled_lean(function: Function) -> Function:
     """For kernels that allocate nothing: they skip counting references to the arrays they pass."""
-    options: dict[str, Any] = {"cache": True, "nogil": True, "_nrt": False}
+    options: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
     return cast(Function, numba.njit(**options)(function))
 
 
@@ -40,10 +40,18 @@ _thread_pools = cache(ThreadpoolController)
 
 def scramble(numbers: Ints | Hashes) -> Hashes:
     """SplitMix64's output function: random draws that depend on a counter alone."""
-    mixed = (numbers.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return cast(Hashes, mixed ^ (mixed >> np.uint64(31)))
+    mixed = numbers.astype(np.uint64, order="C")
+    _mix(mixed.reshape(-1))
+    return mixed
+
+
+@compiled_lean
+def _mix(numbers: Hashes) -> None:
+    for place, number in enumerate(numbers):
+        mixed = (number + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+        mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        numbers[place] = mixed ^ (mixed >> np.uint64(31))
 
 
 def quantile(values: Floats, share: float) -> Floats:

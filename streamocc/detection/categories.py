@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamocc.arrays import Array, Floats, Hashes, Ints, compiled, scramble
+from streamocc.arrays import Array, Floats, Hashes, Ints, compiled_lean, scramble
 from streamocc.detection.features import Features, Table
 from streamocc.records import WORD
 
@@ -51,7 +51,7 @@ class Categories(NamedTuple):
         self.usual[slots] = self.leaders[slots].view(WORD)[..., 0]
 
 
-@compiled
+@compiled_lean
 def _encode(
     entries: Array,
     fields: Array,
@@ -87,7 +87,7 @@ def _encode(
                     entries[slot, place, other]["count"] /= 2
 
 
-@compiled
+@compiled_lean
 def _locate(entries: Array, word: np.uint64) -> int:
     """The word's place, or else that of the rarest word in its bucket."""
     rarest = first = int(np.int64(word % np.uint64(len(entries) // _WAYS))) * _WAYS

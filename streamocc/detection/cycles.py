@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamocc.arrays import Array, Bytes, Floats, Ints, compiled, quantile
+from streamocc.arrays import Array, Bytes, Floats, Ints, compiled, compiled_lean, quantile
 from streamocc.paging import WRITTEN
 
 PERIODS = {"none": 0, "day": 24, "week": 168}
@@ -86,7 +86,7 @@ def _follow(cycles: Cycles, slots: Ints, times: Floats, values: Floats, learn: b
     return expected
 
 
-@compiled
+@compiled_lean
 def _expect(levels: Array, rhythm: np.void, clock: float, value: float, learn: bool) -> float:
     """From hour to hour a level may glide or step. Whichever has been nearer the mark is used."""
     hour = int(np.floor(clock - 0.5))
@@ -100,7 +100,7 @@ def _expect(levels: Array, rhythm: np.void, clock: float, value: float, learn: b
     return expected
 
 
-@compiled
+@compiled_lean
 def _level(levels: Array, rhythm: np.void, hour: int, period: int) -> float:
     if period == _WEEK and not np.isnan(levels[_DAY + hour % _WEEK]):
         return float(np.float64(levels[_DAY + hour % _WEEK]))
@@ -108,7 +108,7 @@ def _level(levels: Array, rhythm: np.void, hour: int, period: int) -> float:
     return float(np.float64(rhythm["mean"] if np.isnan(daily) else daily))
 
 
-@compiled
+@compiled_lean
 def _close_hour(cycles: Cycles, slot: int) -> None:
     hour = cycles.hours[slot]
     for feature in range(cycles.rhythms.shape[1]):

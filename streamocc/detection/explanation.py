@@ -15,6 +15,9 @@ def explain(features: Features, assessment: Assessment, rows: Ints) -> Explanati
 
     Where a step is the larger part, the expected value is the one that the feature stepped from.
     """
+    if not len(rows):
+        none = np.empty((0, min(_PLACES, len(features.names))))
+        return Explanations(none, none, none, none)
     reading, recall = assessment.reading, assessment.recall
     blame = reading.blame[rows] + recall.blame[rows]
     leading = np.argsort(-blame, axis=1, kind="stable")[:, :_PLACES]

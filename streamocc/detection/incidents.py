@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamocc.arrays import Array, Bools, Hashes, Ints, compiled
+from streamocc.arrays import Array, Bools, Hashes, Ints, compiled_lean
 
 INCIDENT = np.dtype([("id", "<u8"), ("heat", "<f8"), ("open", "?")])
 
@@ -10,7 +10,7 @@ _HEAT_MEMORY = 16
 _SUSTAINED = 0.3
 
 
-@compiled
+@compiled_lean
 def group(records: Array, slots: Ints, flagged: Bools, ids: Hashes) -> int:
     """Turns `ids`, one for each flag, into incident ids, and returns how many incidents began.
 

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamocc.arrays import Array, Bools, Hashes, Ints, compiled
+from streamocc.arrays import Array, Bools, Hashes, Ints, compiled, compiled_lean
 
 WARM_UP = 64
 
@@ -56,7 +56,7 @@ class Keys(NamedTuple):
         _enter_all(self, used[np.argsort(self.records["stamp"][used])])
 
 
-@compiled
+@compiled_lean
 def _claim(keys: Keys, hashes: Hashes, seen: int, slots: Ints, new: Bools) -> int:
     records, totals = keys.records[:-1], keys.totals[0]
     for event in range(len(hashes)):
@@ -83,7 +83,7 @@ def _claim(keys: Keys, hashes: Hashes, seen: int, slots: Ints, new: Bools) -> in
     return len(hashes)
 
 
-@compiled
+@compiled_lean
 def _find(keys: Keys, key: np.uint64) -> int:
     slot = int(keys.buckets[key % np.uint64(len(keys.buckets))]) - 1
     while slot >= 0 and keys.records[slot]["hash"] != key:
@@ -91,7 +91,7 @@ def _find(keys: Keys, key: np.uint64) -> int:
     return slot
 
 
-@compiled
+@compiled_lean
 def _enter(keys: Keys, slot: int) -> None:
     record, links = keys.records[slot], keys.links
     bucket = record["hash"] % np.uint64(len(keys.buckets))
@@ -104,7 +104,7 @@ def _enter(keys: Keys, slot: int) -> None:
     keys.totals[0]["seen_once"] += not record["returned"]
 
 
-@compiled
+@compiled_lean
 def _leave(keys: Keys, slot: int) -> None:
     record, links = keys.records[slot], keys.links
     bucket = record["hash"] % np.uint64(len(keys.buckets))
@@ -129,7 +129,7 @@ def _find_all(keys: Keys, hashes: Hashes) -> Ints:
     return slots
 
 
-@compiled
+@compiled_lean
 def _enter_all(keys: Keys, slots: Ints) -> None:
     for slot in slots:
         _enter(keys, slot)

@@ -19,7 +19,7 @@ _SHORT_SPELL = 32  # normal scores come in runs too, so a spell's first ones cou
 _REFIT_EVERY, _KEY_REFIT_EVERY, _MIN_INTERVAL = 4096, 1024, 128
 _REFIT_DAYS = 2
 _BLOCK, _YOUNG_BLOCK, _YOUTH = 1024, 256, 8192
-_UPDATE_STRIDE = 8  # river's step takes one event in this many
+_STEP_EVERY, _UPDATE_STRIDE = 2048, 8  # river's step takes one event in 8 of these
 _SAMPLE = 512
 
 
@@ -62,7 +62,7 @@ class Learner:
             return
         if progress.seen == progress.next_refit:
             self._refit()
-        elif progress.seen - progress.last_step >= _BLOCK:
+        elif progress.seen - progress.last_step >= _STEP_EVERY:
             with one_thread():
                 ensemble.update(progress.members, np.concatenate(progress.block))
             progress.block, progress.last_step = [], progress.seen
@@ -89,7 +89,8 @@ class Learner:
         progress = self.progress
         length = _YOUNG_BLOCK if progress.seen < _YOUTH else _BLOCK
         progress.next_block = min(progress.seen + length, progress.next_refit)
-        self.set_threshold()
+        if progress.seen < _YOUTH or progress.seen == progress.last_step:
+            self.set_threshold()
 
     def _refit_keys(self, slots: Ints) -> None:
         keys, profiles = self.scorer.keys, self.scorer.own

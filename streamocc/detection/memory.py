@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamocc.arrays import Array, Bools, Floats, Ints, compiled
+from streamocc.arrays import Array, Bools, Floats, Ints, compiled_lean
 from streamocc.detection.scaling import asinh
 
 _TRAIL = np.dtype(
@@ -81,7 +81,7 @@ class Memories(NamedTuple):
         return recall
 
 
-@compiled
+@compiled_lean
 def _recall(
     memories: Memories,
     slots: Ints,
@@ -112,7 +112,7 @@ def _recall(
             scores[event] = _blend(records[slot], scores[event], energy, learn)
 
 
-@compiled
+@compiled_lean
 def _track(trail: np.void, value: float, step: float, scaled: float, calm: bool) -> None:
     trail["last"] = value
     if not calm:
@@ -128,7 +128,7 @@ def _track(trail: np.void, value: float, step: float, scaled: float, calm: bool)
     trail["side"] = side
 
 
-@compiled
+@compiled_lean
 def _blend(record: np.void, score: float, energy: float, learn: bool) -> float:
     """The mean of recent evidence, but a spike counts at once and a normal event ends a run."""
     excess, spread = energy - record["mean"], max(record["spread"], 0.5)

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamocc.arrays import Array, Bools, Floats, Ints, compiled
+from streamocc.arrays import Array, Bools, Floats, Ints, compiled_lean
 from streamocc.detection.features import Features, Table
 
 _TREND = np.dtype(
@@ -57,7 +57,7 @@ def rates_of(times: Floats, counts: Floats) -> Floats:
     return rates.reshape(counts.shape)
 
 
-@compiled
+@compiled_lean
 def _convert(
     trends: Array, declared: Bools, slots: Ints, times: Floats, values: Floats, learn: bool
 ) -> None:

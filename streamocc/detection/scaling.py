@@ -5,11 +5,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamocc.arrays import Array, Bools, Floats, Ints, compiled, pick, quantile
+from streamocc.arrays import Array, Bools, Floats, Ints, compiled, compiled_lean, pick, quantile
 from streamocc.config.detection import InputSettings
 from streamocc.detection.features import Features
 
 _SCALE = np.dtype([("centre", "<f8"), ("spread", "<f8"), ("knee", "<f8")])
+_ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _MIN_VALUES = 16
 _WILD = 10.0  # times the 90th percentile of the deviations
 _ROUTINE, _SWITCH_SPREAD = 0.01, 0.4
@@ -100,19 +101,32 @@ def _locate(windows: Floats) -> tuple[Floats, Floats, Floats]:
 
 @compiled
 def _apply(records: Array, quiet: Floats, slots: Ints, rows: Floats) -> Floats:
-    scaled = np.empty(rows.shape)
+    scaled, knees = np.empty(rows.shape), np.empty(rows.shape)
     for row, slot in enumerate(slots):
         for feature in range(rows.shape[1]):
             scale = records[slot, feature]
             deviation = rows[row, feature] - scale["centre"]
-            ignored = quiet[feature, 0] < deviation < quiet[feature, 1]
-            bent = scale["knee"] * asinh(deviation / (scale["knee"] * scale["spread"]))
-            scaled[row, feature] = np.nan if ignored else bent
+            ignored = (quiet[feature, 0] < deviation) & (deviation < quiet[feature, 1])
+            scaled[row, feature] = np.nan if ignored else deviation / scale["spread"]
+            knees[row, feature] = scale["knee"]
+    _bend(scaled.reshape(-1), knees.reshape(-1))
     return scaled
 
 
-@compiled
+@compiled_lean
+def _bend(values: Floats, knees: Floats) -> None:
+    for place in range(len(values)):
+        values[place] = knees[place] * asinh(values[place] / knees[place])
+
+
+@compiled_lean
 def asinh(x: float) -> float:
-    """Faster than the C library's, for a loss of accuracy near 0 that doesn't matter here."""
-    size = min(abs(x), 1e150) if not np.isnan(x) else x
-    return math.copysign(math.log(size + math.sqrt(size * size + 1)), x)
+    """To within 1e-7, in plain arithmetic, which vectorises where the C library's doesn't."""
+    size = abs(x) if abs(x) < 1e150 else 1e150
+    bits = np.float64(size + math.sqrt(size * size + 1)).view(np.int64)
+    # The argument of the logarithm is 2^power × fraction, with the fraction from √½ to √2.
+    power = (bits - _ROOT_HALF_BITS) >> 52
+    fraction = np.int64(bits - (power << 52)).view(np.float64)
+    t = (fraction - 1) / (fraction + 1)
+    series = 2 * t * (1 + t * t * (1 / 3 + t * t * (1 / 5 + t * t / 7)))
+    return x if np.isnan(x) else math.copysign(np.int32(power) * math.log(2) + series, x)

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamocc.arrays import Floats, Ints, compiled
+from streamocc.arrays import Floats, Ints, compiled, compiled_lean
 
 _GROUP = 64  # features are whitened in groups, so that the cost stays linear in their number
 _MIN_SHRINKAGE = 0.05
@@ -77,18 +77,18 @@ def _apply(matrices: Floats, gains: Floats, slots: Ints, scaled: Floats) -> tupl
     return white, blame
 
 
-@compiled
+@compiled_lean
 def _push(
     matrices: Floats, slot: int, feature: int, white: Floats, row: int, amount: float
 ) -> None:
-    first = feature - feature % _GROUP
-    for other in range(feature, min(first + _GROUP, white.shape[1])):
-        white[row, other] += amount * matrices[slot, feature, other - first]
+    group, weights = white[row, feature - feature % _GROUP :], matrices[slot, feature]
+    for other in range(min(len(group), len(weights))):
+        group[other] += amount * weights[other]
 
 
-@compiled
+@compiled_lean
 def _pull(matrices: Floats, slot: int, feature: int, white: Floats, row: int) -> float:
-    first, total = feature - feature % _GROUP, 0.0
-    for other in range(feature, min(first + _GROUP, white.shape[1])):
-        total += white[row, other] * matrices[slot, feature, other - first]
+    group, weights, total = white[row, feature:], matrices[slot, feature, feature % _GROUP :], 0.0
+    for other in range(min(len(group), len(weights))):
+        total += group[other] * weights[other]
     return total

@@ -4,7 +4,17 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamocc.arrays import Array, Bools, Bytes, Floats, Hashes, Ints, compiled, quantile
+from streamocc.arrays import (
+    Array,
+    Bools,
+    Bytes,
+    Floats,
+    Hashes,
+    Ints,
+    compiled,
+    compiled_lean,
+    quantile,
+)
 from streamocc.config.detection import DetectorSettings
 from streamocc.paging import WRITTEN
 
@@ -131,7 +141,7 @@ def _amend(windows: Windows, slots: Ints, times: Floats, values: Floats, normal:
     return changed
 
 
-@compiled
+@compiled_lean
 def _find(rows: Floats, times: Floats, row: Floats, time: float) -> int:
     """A missing value matches anything."""
     for place in range(len(rows)):
@@ -143,7 +153,7 @@ def _find(rows: Floats, times: Floats, row: Floats, time: float) -> int:
     return -1
 
 
-@compiled
+@compiled_lean
 def _put(windows: Windows, slot: int, place: int, time: float, row: Floats) -> None:
     windows.times[slot, place], windows.marks[slot, place] = time, WRITTEN
     for feature in range(len(row)):

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamocc.arrays import Array, Bools, Bytes, Floats, Hashes, Ints, compiled
+from streamocc.arrays import Array, Bools, Bytes, Floats, Hashes, Ints, compiled, compiled_lean
 from streamocc.evaluation.ring import (
     ROW,
     Ring,
@@ -86,7 +86,7 @@ class CaseStore:
             sheet.load(saved)
 
 
-@compiled
+@compiled_lean
 def _file(other: _Shelf, kept: _Shelf, cases: Cases, reviewed: Bools, entry: Array) -> None:
     for wanted, (index, shelf, marks) in enumerate((other, kept)):
         ids, keys, times, scores, corrected, values, scaled = shelf

@@ -73,7 +73,7 @@ class Teacher:
             return Advice(scores, self.threshold(default), extra)
         state = self._state = self._state or _State(Examples.none(scaled.shape[1]))
         self._store = self._store or CaseStore(scaled.shape[1])
-        # Where an event resembles the last, only an SVM that predates it can be fairly tested on it.
+        # An event that resembles its neighbours is a fair test only of an SVM that predates it.
         on_record = np.where(assessment.recall.active, np.inf, np.nan)
         if state.corrector and (state.in_use or assessment.recall.active.any()):
             corrected = state.corrector.correct(scaled, scores)

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple, Self, get_args
 
 import numpy as np
 
-from streamocc.arrays import Floats, compiled, quantile
+from streamocc.arrays import Floats, compiled, compiled_lean, quantile
 
 KernelName = Literal["rbf", "laplacian", "polynomial", "linear"]
 KERNELS: tuple[KernelName, ...] = get_args(KernelName)
@@ -63,7 +63,7 @@ def kernel_matrix(kernel: Kernel, rows: Floats, columns: Floats) -> Floats:
     return matrix
 
 
-@compiled
+@compiled_lean
 def expand_row(
     kernel: Kernel, row: Floats, columns: Floats, weights: Floats, scratch: Floats
 ) -> tuple[float, float]:
@@ -86,7 +86,7 @@ def expand_row(
     return factor, kernel.gamma * nearest
 
 
-@compiled
+@compiled_lean
 def self_similarity(kernel: Kernel, row: Floats) -> float:
     """k(x, x)."""
     if kernel.shape <= LAPLACIAN:
@@ -107,7 +107,7 @@ def _expand(
     return factors, gaps
 
 
-@compiled
+@compiled_lean
 def _compare(kernel: Kernel, row: Floats, columns: Floats, totals: Floats) -> None:
     """The distance to each point, or the product with it."""
     for point in range(len(totals)):
@@ -125,7 +125,7 @@ def _compare(kernel: Kernel, row: Floats, columns: Floats, totals: Floats) -> No
                 totals[point] += value * columns[feature, point]
 
 
-@compiled
+@compiled_lean
 def _finish(kernel: Kernel, totals: Floats, nearest: float) -> None:
     if kernel.shape <= LAPLACIAN:
         for point in range(len(totals)):

@@ -6,7 +6,7 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from streamocc.arrays import Floats, compiled
+from streamocc.arrays import Floats, compiled, compiled_lean
 from streamocc.models.kernels import LAPLACIAN, Kernel, expand_row, self_similarity
 from streamocc.models.solver import solve
 
@@ -68,7 +68,7 @@ def sphere_weights(gram: Floats, nu: float, tolerance: float) -> Floats:
     return alpha
 
 
-@compiled
+@compiled_lean
 def remoteness(
     kernel: Kernel, row: Floats, columns: Floats, alpha: Floats, scratch: Floats
 ) -> float:

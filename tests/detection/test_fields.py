@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from streamocc.detection.scaling import asinh
 from tests.detection.streams import RATE, as_events, flags, gaussian, usual
 from tests.driver import START, Driver
 
@@ -155,3 +156,8 @@ def test_numbers_as_text_and_booleans_are_numbers():
     rows = gaussian(1000, 1)[:, 0].tolist()
     plain = Driver().send([{"x": x, "up": int(x > 0)} for x in rows])
     assert Driver().send([{"x": str(x), "up": x > 0} for x in rows]) == plain
+
+
+def test_the_fast_asinh_agrees_with_numpys():
+    values = np.r_[0, np.nan, np.linspace(-9, 9, 999), 10.0 ** np.arange(-20, 150)]
+    np.testing.assert_allclose([asinh(value) for value in values], np.arcsinh(values), atol=1e-7)

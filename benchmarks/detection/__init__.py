@@ -1,0 +1,1 @@
+"""How well streamocc ranks anomalies, beside its peers."""
