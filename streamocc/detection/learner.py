@@ -37,6 +37,7 @@ class Progress(msgspec.Struct):
     level: float = 0.0  # above it a score is unusual, whatever threshold the user wants
     threshold: float = 0.0
     goal: str = ""  # the settings that `threshold` was found under
+    cyclic: bool | None = None
     announced: dict[str, list[str]] = {}
 
 
@@ -70,9 +71,7 @@ class Learner:
 
     def begin(self) -> None:
         """The first fit, on the events of the warm-up."""
-        scores = self._refit()
-        self.progress.recent.add(scores)
-        self.progress.emitted.add(scores)
+        self._refit()
         self._refit_keys(np.arange(self.scorer.keys.used if self.scorer.keys else 0))
         self._open_block()
 
@@ -105,7 +104,7 @@ class Learner:
                 age = profiles.windows.records["offered"][fitted.slots]
                 keys.records["until_refit"][fitted.slots] = _interval(age, fitted, _KEY_REFIT_EVERY)
 
-    def _refit(self) -> Floats:
+    def _refit(self) -> None:
         progress, scorer = self.progress, self.scorer
         # A counter's level says nothing of a new key, and its rate isn't known yet.
         used = scorer.keys.used if scorer.keys else 0
@@ -127,7 +126,11 @@ class Learner:
         progress.last_refit = progress.last_step = progress.seen
         progress.block = []
         self._announce()
-        return scores.ravel()
+        # Scores from before a cycle came into use, or went out of it, say nothing of those to come.
+        cyclic = scorer.keys is None and bool(scorer.shared.cycles.rhythms["period"].any())
+        if cyclic != progress.cyclic:
+            progress.recent, progress.emitted = (RecentScores([scores.ravel()]) for _ in range(2))
+            progress.cyclic = cyclic
 
     def _sample(self, shared: refitting.Fit) -> Floats:
         """Whitened rows from the windows of the keys that have models, else from the shared one."""

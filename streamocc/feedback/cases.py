@@ -33,11 +33,11 @@ class Cases(NamedTuple):
     scaled: Array
 
     def rows(self, rows: Bools | Ints | slice) -> "Cases":
-        return Cases(*(column[rows] for column in self))
+        return Cases._make(column[rows] for column in self)
 
 
 class _Shelf(NamedTuple):
-    index: Ring
+    ring: Ring
     cases: Cases
     marks: Bytes
 
@@ -46,7 +46,7 @@ class _Shelf(NamedTuple):
         size = min(max(_BYTES // (12 * width), _FEWEST), _MOST)
         ids, keys = np.zeros(size, np.uint64), np.zeros(size, np.uint64)
         features = np.zeros((size, width)), np.zeros((size, width), np.float32)
-        cases = Cases(ids, keys, *(np.zeros(size) for _ in range(3)), *features)
+        cases = Cases(ids, keys, np.zeros(size), np.zeros(size), np.zeros(size), *features)
         return cls(new_ring(size), cases, np.zeros(size, np.uint8))
 
 
@@ -67,7 +67,7 @@ class CaseStore:
     def find(self, ids: Hashes, reviewed: Bools) -> tuple[Cases, Bools]:
         """A case for each id, and which of them are real: the others are no longer here."""
         other, kept = self._shelves.values()
-        places = _places(other.index, kept.index, ids, reviewed)
+        places = _places(other.ring, kept.ring, ids, reviewed)
         cases = other.cases.rows(places)
         for column, source in zip(cases, kept.cases, strict=True):
             column[reviewed] = source[places[reviewed]]
@@ -76,25 +76,25 @@ class CaseStore:
     def snapshot(self) -> Changes:
         changes: Changes = {}
         for (name, shelf), sheet in zip(self._shelves.items(), self._sheets, strict=True):
-            changes |= save_ring(shelf.index, name) | sheet.save()
+            changes |= save_ring(shelf.ring, name) | sheet.save()
         return changes
 
     def load(self, saved: Parts) -> None:
         for (name, shelf), sheet in zip(self._shelves.items(), self._sheets, strict=True):
-            if errors := load_ring(shelf.index, name, saved, partial(extend, shelf.index)):
+            if errors := load_ring(shelf.ring, name, saved, partial(extend, shelf.ring)):
                 raise errors[0]
             sheet.load(saved)
 
 
 @compiled_lean
 def _file(other: _Shelf, kept: _Shelf, cases: Cases, reviewed: Bools, entry: Array) -> None:
-    for wanted, (index, shelf, marks) in enumerate((other, kept)):
+    for wanted, (ring, shelf, marks) in enumerate((other, kept)):
         ids, keys, times, scores, corrected, values, scaled = shelf
         for event in range(len(reviewed)):
             if reviewed[event] != wanted:
                 continue
             entry[0]["id"] = cases.ids[event]
-            place = append(index, entry[0], 0) % len(marks)
+            place = append(ring, entry[0], 0) % len(marks)
             ids[place], keys[place], marks[place] = cases.ids[event], cases.keys[event], WRITTEN
             times[place], scores[place] = cases.times[event], cases.scores[event]
             corrected[place] = cases.corrected[event]

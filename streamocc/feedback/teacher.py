@@ -68,7 +68,8 @@ class Teacher:
 
     def advise(self, events: Events, assessment: Assessment, default: float) -> Advice:
         """Correct the scores, and keep the features for when the labels come."""
-        scores, scaled, extra = assessment.scores, assessment.reading.scaled, {}
+        scores, scaled = assessment.scores, assessment.reading.scaled
+        extra: dict[str, Floats] = {}
         if not self._settings.feedback.enabled:
             return Advice(scores, self.threshold(default), extra)
         state = self._state = self._state or _State(Examples.none(scaled.shape[1]))
@@ -122,8 +123,8 @@ class Teacher:
             ids = verdicts["event"]["id"]
             state.ledger.withdraw(withdrawn := ids[verdicts["corrects"]])
             state.examples = state.examples.rows(~np.isin(state.examples.ids, withdrawn))
-            latest = len(ids) - 1 - np.unique(ids[::-1], return_index=True)[1]
-            verdicts, state.surprises = verdicts[np.sort(latest)], state.surprises + _MIN_SURPRISES
+            last = len(ids) - 1 - np.unique(ids[::-1], return_index=True)[1]
+            verdicts, state.surprises = verdicts[np.sort(last)], state.surprises + _MIN_SURPRISES
         events, anomalous = verdicts["event"], verdicts["anomalous"]
         cases, found = store.find(events["id"], events["flagged"] | events["audited"])
         self._activity.count(counters.LESSONS, found.sum(), "models")
