@@ -45,7 +45,8 @@ def load_settings(
     """`overrides` are `name=value` texts, as given to `--set`."""
     tree = _read_file(path) if path else {}
     for name, text in [*_from_environment(environment), *map(_split, overrides)]:
-        value = text if _VERBATIM.search(name) else _parse(text, name)
+        # No YAML value starts with %, as most time formats do.
+        value = text if _VERBATIM.search(name) or text.startswith("%") else _parse(text, name)
         for step in reversed(name.split(".")):
             value = {step: value}
         tree = _merged(tree, value)

@@ -13,10 +13,14 @@ from streamocc.logs import printable
 from streamocc.onboarding.profile import Profile
 
 _MOST_NUMBERS_LISTED = 40
+_PLAIN = ("number", "auto")
 _COMMENT_COLUMN = 42
 _HIDDEN = "**********"  # what pydantic writes for a secret
 _ROLES = {
-    "id": ("names the event, in its result and in its label", "none found; labels need one"),
+    "id": (
+        "names the event, in its result and in its label",
+        "none found: a label names its event by this",
+    ),
     "timestamp": ("the event's own time", "none found, so the record's time is used"),
     "key": ("one model for each of its values", "name a host or a card for a model each"),
     "label": ("1 is an anomaly; never a feature", "none found"),
@@ -55,12 +59,12 @@ def _role_lines(profile: Profile, others: dict[str, Any]) -> Iterator[str]:
 
 
 def _field_lines(profile: Profile, given: dict[str, Any]) -> Iterator[str]:
-    numbers = list(profile.kinds.values()).count("number")
+    numbers = sum(kind in _PLAIN for kind in profile.kinds.values())
     brief = numbers > _MOST_NUMBERS_LISTED
     order = [name for name in profile.sample if name in profile.kinds]
-    shown = (name for name in order if not brief or profile.kinds[name] != "number")
+    shown = (name for name in order if not brief or profile.kinds[name] not in _PLAIN)
     listed: dict[str, Any] = {name: {} for name in shown} | given
-    legend = "kinds: number, counter, category, ignore"
+    legend = "kinds: number, counter, category, ignore, auto"
     yield _commented("  fields:" if listed else "  fields: {}", legend)
     if brief:
         yield f"    # {numbers} numbers need no line."

@@ -102,7 +102,7 @@ def _spread(events: Sequence[Events]) -> list[Events]:
 
 def _find_key(sample: Sample) -> str | None:
     for name, values in sample.items():
-        repeats = 1 < len(set(values)) <= len(values) / _EVENTS_A_KEY
+        repeats = 0 < len(set(values)) <= len(values) / _EVENTS_A_KEY
         if (
             _KEY_NAME.fullmatch(name)
             and repeats
@@ -113,15 +113,20 @@ def _find_key(sample: Sample) -> str | None:
 
 
 def _kinds(features: Features, events: Sequence[Events]) -> dict[str, Kind]:
-    """A number is a counter if the worker would take it for one under the busiest key."""
+    """A number is a counter if the worker would take it for one under the busiest key.
+
+    One that has not fallen yet may still prove to be one, so it stays `auto`.
+    """
     keys, counts = np.unique(np.concatenate([e.key_hashes() for e in events]), return_counts=True)
     rates, slot = Rates.empty(1, features), np.zeros(1, np.int64)
     for each in events:
         own = each[each.key_hashes() == keys[counts.argmax()]]
         rates.convert(slot.repeat(len(own)), features.table(own, Activity()), learn=True)
-    counters = rates.review(slot)[0]
+    fell = rates.trends["falls"][0] > 0
     kinds: dict[str, Kind] = dict.fromkeys(features.ignored, "ignore")
-    return kinds | {
-        name: kind if kind != "auto" else "counter" if counter else "number"
-        for name, kind, counter in zip(features.names, features.kinds, counters, strict=True)
-    }
+    counters = rates.review(slot)[0]
+    for name, kind, counter, falls in zip(
+        features.names, features.kinds, counters, fell, strict=True
+    ):
+        kinds[name] = "counter" if counter else "number" if kind == "auto" and falls else kind
+    return kinds

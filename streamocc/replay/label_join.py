@@ -6,7 +6,7 @@ import numpy as np
 
 from streamocc.arrays import Array, Hashes, Ints
 from streamocc.records import Events, Labels
-from streamocc.replay.ledger import Ledger
+from streamocc.replay.ledger import Ledger, spilling
 
 _ROW = np.dtype([("id", "u8"), ("arrival", "i8"), ("place", "i8")])
 _NORMAL, _ANOMALOUS = -1, -2  # a label has one of these for its place
@@ -56,7 +56,7 @@ class LabelJoin:
         self._held, self._held_rows = [], 0
         parts = (rows["id"] % _PARTS).astype(np.uint8)
         for part in np.unique(parts).tolist():
-            with (self._folder / str(part)).open("ab") as file:
+            with spilling(), (self._folder / str(part)).open("ab") as file:
                 file.write(rows[parts == part].tobytes())
 
 

@@ -1,11 +1,14 @@
 """What came of every event, kept on disk so that memory doesn't grow with the history."""
 
+import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import BinaryIO
 
 import numpy as np
 
 from streamocc.arrays import Array, Floats
+from streamocc.errors import UserError
 
 ENTRY = np.dtype(
     [
@@ -22,6 +25,15 @@ ENTRY = np.dtype(
     ]
 )
 CHUNK = 1 << 16
+
+
+@contextmanager
+def spilling() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        problem = f"cannot write to {tempfile.gettempdir()}: {error.strerror}"
+        raise UserError(f"{problem}; TMPDIR names another folder") from error
 
 
 class Ledger:
@@ -57,5 +69,7 @@ class Ledger:
         scored = ~np.isnan(entries["score"])
         entries["labelled"] = scored & (self._all_labelled | ~np.isnan(verdicts))
         entries["anomalous"] = scored & (verdicts == 1)
-        self._file.seek(start * ENTRY.itemsize)
-        self._file.write(entries.view(np.uint8).data)
+        with spilling():
+            self._file.seek(start * ENTRY.itemsize)
+            self._file.write(entries.view(np.uint8).data)
+            self._file.flush()

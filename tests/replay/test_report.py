@@ -11,7 +11,6 @@ from selenium.webdriver import Keys
 from selenium.webdriver.common.by import By
 from sklearn import metrics
 
-from streamocc.config import load_settings
 from tests.conftest import require
 from tests.replay.samples import save, table, truth_of
 
@@ -96,8 +95,9 @@ def test_the_slider_gives_the_matrix_and_the_settings_for_a_threshold(cli, page)
     (cli.folder / "chosen.yaml").write_text(page.find("yaml").text)
     (cli.folder / "used.yaml").write_text(page.find("settings").text)
     assert cli.replay(file, "--config", "used.yaml").results == results
-    chosen = load_settings(cli.folder / "chosen.yaml").threshold
-    assert chosen.false_alarm_rate == pytest.approx(fp / (fp + tn), rel=0.05)
+    chosen = cli.replay(file, "--config", "chosen.yaml")
+    assert {each["threshold"] for each in chosen.results} == {None, threshold}
+    assert chosen.summary["f1"] == pytest.approx(seen[1], abs=0.05)
 
 
 def test_o12_users_text_stays_text_in_the_report_and_the_terminal(cli, page):

@@ -9,6 +9,8 @@ from streamocc.arrays import Ints
 from streamocc.formats.columns import ABSENT, Column
 from streamocc.records import Rejection
 
+_MOST_CELLS = 400_000
+
 Sample = dict[str, list[Any]]
 """For each column, the values that the first rows hold in it, less the empty ones."""
 
@@ -33,7 +35,7 @@ def sample_of(batches: Sequence[Batch], rows: int) -> Sample:
     sample: Sample = {}
     for batch in batches:
         for name, column in batch.columns.items():
-            top = column[:rows]
+            top = column[: min(rows, _MOST_CELLS // len(batch.columns))]
             values = top.tolist() if isinstance(top, np.ndarray) else top
             sample.setdefault(name, []).extend(filter(is_filled, values))
     return sample

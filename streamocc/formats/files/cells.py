@@ -23,55 +23,62 @@ _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 class TextCells:
     def __init__(self, name: str, place: int, settings: FileSettings) -> None:
         self.name, self._settings = name, settings
-        self._cell, self._value, self._odd = f"c{place}", f"value{place}", f"odd{place}"
+        self._cell, self.alias = f"c{place}", f"value{place}"
         if settings.missing:
             words = ", ".join(map(literal, settings.missing))
             self._cell = f"CASE WHEN trim(c{place}) NOT IN ({words}) THEN c{place} END"
 
-    def sql(self) -> list[str]:
-        return [f"nullif(nfc_normalize(trim({self._cell})), '') AS {self._value}"]
+    def value(self) -> str:
+        return f"nullif(nfc_normalize(trim({self._cell})), '')"
+
+    def checks(self) -> dict[str, str]:
+        return {}
 
     def read(self, frame: pd.DataFrame, numbers: Ints) -> Column:
-        return to_column(frame[self._value])
+        return to_column(frame[self.alias])
 
-    def _typed(self, value: str) -> list[str]:
-        """The value, and beside it the text of any cell that has none."""
-        odd = f"CASE WHEN {self._value} IS NULL THEN nullif(trim({self._cell}), '') END"
-        return [f"{value} AS {self._value}", f"{odd} AS {self._odd}"]
+
+class _TypedCells(TextCells):
+    """Beside the values comes the text of any odd cell: one that is filled and has no value."""
+
+    def checks(self) -> dict[str, str]:
+        text = f"nullif(trim({self._cell}), '')"
+        return {f"odd_{self.alias}": f"CASE WHEN {self.alias} IS NULL THEN {text} END"}
 
     def _odd_cells(self, frame: pd.DataFrame) -> tuple[Ints, list[str]]:
-        rows = np.flatnonzero(frame[self._value].isna())
-        odd = frame[self._odd].iloc[rows].dropna() if len(rows) else pd.Series()
-        return odd.index.to_numpy(np.int64), odd.tolist()
+        rows = np.flatnonzero(pd.isna(frame[self.alias].array))
+        texts = frame[f"odd_{self.alias}"].array[rows] if len(rows) else np.empty(0)
+        filled = ~pd.isna(texts)
+        return rows[filled], list(texts[filled])
 
 
-class WholeCells(TextCells):
+class WholeCells(_TypedCells):
     """Ids and codes: 17 is a number, and 017 and a 30-digit code stay as they are."""
 
-    def sql(self) -> list[str]:
+    def value(self) -> str:
         whole = f"try_cast({self._cell} AS BIGINT)"
-        return self._typed(f"CASE WHEN {whole}::VARCHAR = trim({self._cell}) THEN {whole} END")
+        return f"CASE WHEN {whole}::VARCHAR = trim({self._cell}) THEN {whole} END"
 
     def read(self, frame: pd.DataFrame, numbers: Ints) -> Column:
-        column = to_column(frame[self._value])
+        column = to_column(frame[self.alias])
         for row, text in zip(*self._odd_cells(frame), strict=True):
             column[row] = text
         return column
 
 
-class NumberCells(TextCells):
+class NumberCells(_TypedCells):
     def __init__(self, name: str, place: int, settings: FileSettings, decimal: str) -> None:
         super().__init__(name, place, settings)
         self._decimal = decimal
         self._warned = False
 
-    def sql(self) -> list[str]:
+    def value(self) -> str:
         plain = spelling.plain_number(self._cell, self._decimal, self._settings)
-        return self._typed(f"try_cast({plain} AS DOUBLE)")
+        return f"try_cast({plain} AS DOUBLE)"
 
     def read(self, frame: pd.DataFrame, numbers: Ints) -> Column:
         rows, texts = self._odd_cells(frame)
-        values = frame[self._value].to_numpy(copy=bool(texts))
+        values = frame[self.alias].to_numpy(copy=bool(texts))
         for text in filter(spelling.looks_numeric, dict.fromkeys(texts)):
             raise UnreadableError(
                 f"row {numbers[rows[texts.index(text)]]}: can't read {quoted(text)} in column "

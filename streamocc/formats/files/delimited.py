@@ -33,11 +33,12 @@ def read_delimited(
         log.info("no header, so the columns are column0 and so on: files.columns names them")
     cells = choose_cells(names, rows[first_row:], dialect.separator, settings, verbatim)
     spare = ", ".join(f"c{place}" for place in range(len(names), dialect.width))
-    selected = [f"c{len(names) - 1} IS NULL AS short", f"trim(concat({spare})) != '' AS long"]
-    selected += [part for column in cells for part in column.sql()]
+    checks = {"short": f"c{len(names) - 1} IS NULL", "long": f"trim(concat({spare})) != ''"}
+    checks |= {name: sql for column in cells for name, sql in column.checks().items()}
+    values = {column.alias: column.value() for column in cells}
 
     batch, warned = Batch(np.zeros(1, np.int64), {}), False
-    for frame in dialect.select(selected, first_row):
+    for frame in dialect.select(values, checks, first_row):
         numbers = batch.numbers[-1] + 1 + np.arange(len(frame))
         if frame["long"].any():
             raise UnreadableError(

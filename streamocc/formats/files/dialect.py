@@ -1,7 +1,7 @@
 """Splits CSV text into rows of cells with DuckDB, a stretch at a time."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TextIO
 
 import duckdb
@@ -43,16 +43,20 @@ class Dialect:
             rows = database.execute(self._rows(name, ", ignore_errors = true")).fetchall()
         return [[(cell or "").strip() for cell in row] for row in rows]
 
-    def select(self, expressions: Sequence[str], skipped: int) -> Iterator[pd.DataFrame]:
-        """For each row that isn't empty, after the first `skipped`."""
-        selected = ", ".join([f"coalesce(c0 = '{_END}', false) AS ended", *expressions])
+    def select(
+        self, values: Mapping[str, str], checks: Mapping[str, str], skipped: int
+    ) -> Iterator[pd.DataFrame]:
+        """SQL by name, for the filled rows after the first `skipped`. Checks see the values."""
+        checks = {"ended": f"coalesce(c0 = '{_END}', false)", **checks}
+        inner = ", ".join(f"{sql} AS {name}" for name, sql in values.items())
+        outer = ", ".join([*values, *(f"{sql} AS {name}" for name, sql in checks.items())])
         stretch, rows = self._head, 0
         with connect() as database:
             while stretch:
                 with saved([stretch, f"\n{_END}\n"]) as name:
                     try:
-                        query = f"SELECT {selected} {self._rows(name)} OFFSET {skipped}"
-                        frame = database.execute(query).df()
+                        table = f"SELECT *, {inner} {self._rows(name)} OFFSET {skipped}"
+                        frame = database.execute(f"SELECT {outer} FROM ({table})").df()
                     except duckdb.InvalidInputException as error:
                         raise UnreadableError(_explain(error)) from error
                 rows += len(frame)

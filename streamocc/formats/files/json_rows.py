@@ -7,7 +7,7 @@ from typing import TextIO
 
 import numpy as np
 
-from streamocc.formats.files.batch import Batch
+from streamocc.formats.files.batch import Batch, UnreadableError
 from streamocc.formats.files.queries import connect, frames, saved
 from streamocc.formats.json_objects import JsonReader
 
@@ -28,8 +28,16 @@ def array_items(text: TextIO) -> Iterator[list[bytes]]:
     """Also objects that follow one another, each over several lines."""
     head = text.read(_BLOCK)
     layout = "array" if head.lstrip().startswith("[") else "unstructured"
-    blocks = chain([head], iter(partial(text.read, _BLOCK), ""))
-    with saved(blocks) as name, connect() as database:
+
+    def blocks() -> Iterator[str]:
+        ending = ""
+        for block in chain([head], iter(partial(text.read, _BLOCK), "")):
+            ending = block.rstrip()[-1:] or ending
+            yield block
+        if layout == "array" and ending != "]":
+            raise UnreadableError("its array is never closed, so it may have been cut short")
+
+    with saved(blocks()) as name, connect() as database:
         answer = database.execute(f"FROM read_json_objects({name}, format = '{layout}')")
         for frame in frames(answer):
             yield [item.encode() for item in frame["json"]]

@@ -49,17 +49,11 @@ function outcomes({ thresholds, anomalous, normal, unlabelled }) {
   });
 }
 
-function asYaml({ flagged, fp, tn }) {
-  const { representative_labels, labelled, scored } = config.summary;
-  const [flags, normal] = labelled && representative_labels ? [fp, fp + tn] : [flagged, scored];
-  const rate = Math.min(Math.max(flags, 0.5) / normal, 0.99);
-  return `threshold:\n  false_alarm_rate: ${rate.toPrecision(2)}\n`;
-}
-
 function showThreshold() {
-  const { summary } = config, steps = outcomes(config.steps), chosen = steps[element("slider").value];
+  const { summary } = config;
+  const steps = outcomes(config.steps), chosen = steps[element("slider").value];
   element("threshold").textContent = chosen.threshold;
-  element("yaml").textContent = asYaml(chosen);
+  element("yaml").textContent = `threshold:\n  fixed: ${chosen.threshold}\n`;
   fillMatrix("matrix", chosen);
   const ratios = summary.labelled ? ["precision", "recall", "F1"] : [];
   fill("ratios", null, [
@@ -107,8 +101,8 @@ function showConfig() {
   const { summary } = config;
   element("headline").textContent = config.headline;
   element("settings").textContent = config.settings;
-  element("remarks").replaceChildren(
-    ...config.remarks.map((textContent) => Object.assign(document.createElement("li"), { textContent })));
+  const item = (textContent) => Object.assign(document.createElement("li"), { textContent });
+  element("remarks").replaceChildren(...config.remarks.map(item));
   fillMatrix("outcome", summary);
   showIncidents(config);
   reveal(".labelled", summary.labelled);
