@@ -109,6 +109,11 @@ class Detector:
         table, slots = progress.features.table(events, Activity()), scorer.find(events.key_hashes())
         return scorer.assess(slots, table, progress.members, progress.level, learn=False)
 
+    @property
+    def nbytes(self) -> int:
+        """The models' memory once every key's slot is in use. It is 0 during warm-up."""
+        return sum(sheet.nbytes for sheet in self._learner.scorer.sheets) if self._learner else 0
+
     def gauges(self) -> dict[str, float]:
         if self._learner is None:
             return {"keys": 0, "events_since_refit": 0}

@@ -19,6 +19,7 @@ Remarks = Iterator[tuple[Grade, str]]
 
 _MEGABYTE = 1e6
 _PROCESS_BYTES = 300 * _MEGABYTE
+_LABEL_BYTES = 14 * _MEGABYTE  # early labels, and the events kept to learn from
 _WAITING_BYTES = 53  # for each of labels.max_waiting
 
 
@@ -27,7 +28,6 @@ class Rehearsal:
         self._settings = settings
         self._task = Task(settings)
         self._ids = np.empty(0, np.uint64)
-        self._keys: set[int] = set()
 
     def events(self, sample: Mapping[Partition, Messages]) -> Remarks:
         if not sample:
@@ -42,7 +42,6 @@ class Rehearsal:
         for events in batches:
             outputs = self._task.process(events, Labels.none())
             rejections += chain.from_iterable(output.rejections for output in outputs)
-            self._keys.update(events.key_hashes().tolist())
         yield _decoded(sum(map(len, sample.values())), rejections, "would be dead letters")
         if batches:
             yield from self._fields(batches, f"{self._settings.topics.events}:")
@@ -60,15 +59,17 @@ class Rehearsal:
             yield Grade.OK, f"{matched:,} of them name a sampled event"
 
     def memory(self, partitions: int) -> Remarks:
-        if not self._keys:
+        models, settings = self._task.detector.nbytes, self._settings
+        if not models:
+            yield Grade.NOTE, "there are too few events yet to size the models by"
             return
-        settings, snapshot = self._settings, self._task.snapshot()
-        models = sum(len(part or b"") for name, part in snapshot.items() if "join/" not in name)
-        each = models + _WAITING_BYTES * settings.labels.max_waiting
-        total = (_PROCESS_BYTES + partitions * each) / _MEGABYTE
+        labels = _LABEL_BYTES + _WAITING_BYTES * settings.labels.max_waiting
+        total = _PROCESS_BYTES + partitions * (models + labels)
+        keys = " (detector.max_keys)" if settings.input.key else ""
         text = (
-            f"about {total:,.0f} MB for a worker that holds every partition, "
-            f"{each / _MEGABYTE:,.0f} MB of it for each (labels.max_waiting)"
+            f"up to {total / _MEGABYTE:,.0f} MB for a worker with every partition; each takes "
+            f"{models / _MEGABYTE:,.1f} MB for models{keys} and "
+            f"{labels / _MEGABYTE:,.0f} MB for late labels (labels.max_waiting)"
         )
         yield Grade.OK, text
 

@@ -27,6 +27,7 @@ def test_a_worker_a_topic_replay_and_a_file_replay_agree(cli, deployment):
     file = save(frame, cli.folder / "events.csv")
     cli.succeed("publish", file, "--config", deployment.config, "--label-delay=500", "--own-times")
     from_file = cli.replay(file, "--label-delay", 500)
+    assert from_file.results != cli.replay(file).results  # so the labels do teach
     topics = set(deployment.admin.list_topics(timeout=30).topics)
     from_topic = replay_topic(cli, deployment)
 
