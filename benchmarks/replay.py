@@ -22,6 +22,7 @@ CASES = {
     "jsonl": ("jsonl", []),
     "report": ("parquet", ["--report", "report.html"]),
     "results": ("parquet", ["--results", os.devnull]),
+    "label-delay": ("parquet", ["--label-delay", "1000"]),
     "topic": ("parquet", ["--set", "kafka.client=librdkafka"]),
     "topic-kafka-python": ("parquet", []),
 }

@@ -1,5 +1,6 @@
 """The `streamocc` command."""
 
+import io
 import sys
 
 import typer
@@ -24,6 +25,8 @@ app.command()(publish.publish)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # users' names may not fit the locale
     try:
         app(prog_name="streamocc")
     except (UserError, BrokerError) as error:

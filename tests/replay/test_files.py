@@ -1,3 +1,4 @@
+import io
 import json
 import re
 import signal
@@ -176,3 +177,10 @@ def test_a_terminal_is_shown_progress_and_a_pipe_is_not(cli, monkeypatch):
     monkeypatch.setenv("TTY_COMPATIBLE", "1")
     monkeypatch.setenv("TERM", "xterm")
     assert re.search(r"100%.*1,500 events, [\d,]+ a second.*\d:\d\d", cli.replay(file).err)
+
+
+def test_a_name_that_the_locale_lacks_is_escaped(cli, monkeypatch):
+    file = save(table().rename(columns={"x0": "größe"}), cli.folder / "events.csv")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(written := io.BytesIO(), "ascii"))
+    cli.succeed("replay", file)
+    assert rb"gr\xf6\xdfe" in written.getvalue()
