@@ -6,10 +6,10 @@ from collections import defaultdict
 import duckdb
 import numpy as np
 import pandas as pd
-from streamocc.api import Detector
 
 from benchmarks.replay import run, write_events
 from benchmarks.speed.loops import new_model
+from streamocc.api import Detector
 
 
 def per_cpu_second(work, events):

@@ -1,6 +1,9 @@
 """The `streamocc` command."""
 
+import atexit
+import gc
 import io
+import os
 import sys
 
 import typer
@@ -25,6 +28,11 @@ app.command()(publish.publish)
 
 
 def main() -> None:
+    # Before numpy loads: idle BLAS threads spin, and count every core of a container's host.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports and batches make objects by the million, and hardly a cycle among them.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # users' names may not fit the locale
     try:

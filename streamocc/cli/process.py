@@ -14,9 +14,7 @@ from streamocc.worker.service import Service
 def running(service: Service) -> Iterator[None]:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: service.stopping.set())
-    # The clients make objects for every record, and each collection would walk all the imports.
-    gc.freeze()
-    gc.set_threshold(50_000)
+    gc.freeze()  # so that a collection never walks all that was imported
     service.start()
     try:
         yield

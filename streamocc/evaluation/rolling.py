@@ -5,7 +5,7 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from streamocc.arrays import Ints
+from streamocc.arrays import Ints, compiled
 
 _BUCKETS = 60
 
@@ -26,27 +26,32 @@ class Rolling(msgspec.Struct):
         if length == self.length:
             return self
         other = Rolling.empty(length, self.counts.shape[1])
-        rows, cells = np.nonzero(self.counts)
-        starts = (self.newest - (_BUCKETS - 1) + rows) * self.length // _BUCKETS
-        other.add(starts, cells, self.counts[rows, cells])
+        for row, cell in np.argwhere(self.counts):
+            start = (self.newest - (_BUCKETS - 1) + row) * self.length // _BUCKETS
+            other.add(np.array([start]), np.array([cell]), int(self.counts[row, cell]))
         return other
 
-    def add(self, times: Ints, cells: Ints, amounts: Ints | int = 1) -> None:
+    def add(self, times: Ints, cells: Ints, amount: int = 1) -> None:
         """Times may come in any order. Those that the window has passed are left out."""
-        buckets = times * _BUCKETS // self.length
-        ahead = int(buckets.max(initial=self.newest)) - self.newest
-        if ahead:
-            self.counts = np.roll(self.counts, -ahead, axis=0)
-            self.counts[-ahead:] = 0
-            self.newest += ahead
-        slots = (buckets - self.newest + _BUCKETS - 1) * self.counts.shape[1] + cells
-        inside = slots >= 0
-        amounts = amounts if isinstance(amounts, int) else amounts[inside]
-        np.add.at(self.counts.reshape(-1), slots[inside], amounts)
-        # A count that is taken back may have been lost with a resized or damaged window.
-        np.maximum(self.counts, 0, out=self.counts)
+        self.newest = _add(self.counts, self.newest, times * _BUCKETS // self.length, cells, amount)
 
     def totals(self, now: int) -> Ints:
         passed = max(now * _BUCKETS // self.length - self.newest, 0)
         totals: Ints = self.counts[passed:].sum(axis=0)
         return totals
+
+
+@compiled
+def _add(counts: Ints, newest: int, buckets: Ints, cells: Ints, amount: int) -> int:
+    for position in range(len(buckets)):
+        ahead = buckets[position] - newest
+        if ahead > 0:
+            for row in range(_BUCKETS):
+                for cell in range(counts.shape[1]):
+                    counts[row, cell] = counts[row + ahead, cell] if row + ahead < _BUCKETS else 0
+            newest += ahead
+        row, cell = buckets[position] - newest + _BUCKETS - 1, cells[position]
+        if row >= 0:
+            # A count that is taken back may have been lost with a resized or damaged window.
+            counts[row, cell] = max(counts[row, cell] + amount, 0)
+    return newest

@@ -61,8 +61,9 @@ class Scoreboard(msgspec.Struct):
         emitted = _groups(decisions.flagged, decisions.audited)[scored]
         groups = _groups(events["flagged"], events["audited"])
         times = np.append(arrivals[scored], events["time"][first])
+        cells = np.append(emitted, len(Group) + groups[first])
         for span in self.spans:
-            span.add(times, np.append(emitted, len(Group) + groups[first]))
+            span.add(times, cells)
         if not len(verdicts):
             return
 
