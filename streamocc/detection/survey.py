@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from streamocc.activity import Activity
+from streamocc.arrays import Array, Floats, Ints
 from streamocc.config.detection import MAX_FIELDS, InputSettings, Kind
 from streamocc.detection.features import Features, select
 from streamocc.records import NO_TIME, Cell, Events
@@ -54,8 +54,11 @@ def survey(batches: Sequence[Events], settings: InputSettings, activity: Activit
         groups[meaning].append(name)
     for meaning, members in groups.items():
         activity.say(f"fields: {meaning}: {', '.join(members)}")
-    if absent := [name for name in settings.fields if name not in kinds]:
-        activity.say(f"input.fields names fields that no event has held: {', '.join(absent)}")
+    held = {name for name, seen in zip(names, (cells != Cell.ABSENT).any(0), strict=True) if seen}
+    if absent := sorted({*names, *settings.fields} - held):
+        activity.say(f"fields: named in the settings, but in no event yet: {', '.join(absent)}")
+    if settings.key and all(set(e.keys.tolist()) == {None} for e in batches if e.keys):
+        activity.say(f"no event has held {settings.key} (input.key) yet, so they share one model")
 
     used = {name: kind for name, kind in kinds.items() if kind != "ignore"}
     if not used:
@@ -75,7 +78,7 @@ def _first_seen(batches: Sequence[Events]) -> tuple[str, ...]:
     return tuple(sorted(list(names)[:MAX_FIELDS]))
 
 
-def _meaning(numbers: Any, times: Any, texts: Any) -> str:
+def _meaning(numbers: Floats, times: Ints, texts: Array) -> str:
     if len(texts) > len(numbers):
         free = len(texts) >= _MIN_EVIDENCE and len(set(texts)) > _FREE_TEXT * len(texts)
         return "ignored as free text" if free else "categories"

@@ -28,7 +28,8 @@ class Cases(NamedTuple):
     keys: Hashes
     times: Floats
     scores: Floats  # of the one-class models alone
-    corrected: Floats  # where events follow on from each other, what the SVM said at the time
+    corrected: Floats  # what the SVM said at the time, or NaN
+    linked: Bools  # the event resembles the one before it
     values: Floats  # as in the window
     scaled: Array
 
@@ -46,7 +47,15 @@ class _Shelf(NamedTuple):
         size = min(max(_BYTES // (12 * width), _FEWEST), _MOST)
         ids, keys = np.zeros(size, np.uint64), np.zeros(size, np.uint64)
         features = np.zeros((size, width)), np.zeros((size, width), np.float32)
-        cases = Cases(ids, keys, np.zeros(size), np.zeros(size), np.zeros(size), *features)
+        cases = Cases(
+            ids,
+            keys,
+            np.zeros(size),
+            np.zeros(size),
+            np.zeros(size),
+            np.zeros(size, bool),
+            *features,
+        )
         return cls(new_ring(size), cases, np.zeros(size, np.uint8))
 
 
@@ -89,7 +98,7 @@ class CaseStore:
 @compiled_lean
 def _file(other: _Shelf, kept: _Shelf, cases: Cases, reviewed: Bools, entry: Array) -> None:
     for wanted, (ring, shelf, marks) in enumerate((other, kept)):
-        ids, keys, times, scores, corrected, values, scaled = shelf
+        ids, keys, times, scores, corrected, linked, values, scaled = shelf
         for event in range(len(reviewed)):
             if reviewed[event] != wanted:
                 continue
@@ -97,7 +106,7 @@ def _file(other: _Shelf, kept: _Shelf, cases: Cases, reviewed: Bools, entry: Arr
             place = append(ring, entry[0], 0) % len(marks)
             ids[place], keys[place], marks[place] = cases.ids[event], cases.keys[event], WRITTEN
             times[place], scores[place] = cases.times[event], cases.scores[event]
-            corrected[place] = cases.corrected[event]
+            corrected[place], linked[place] = cases.corrected[event], cases.linked[event]
             for feature in range(values.shape[1]):
                 values[place, feature] = cases.values[event, feature]
                 scaled[place, feature] = cases.scaled[event, feature]

@@ -20,6 +20,7 @@ ENTRY = np.dtype(
 )
 
 _CAPACITY = 2048
+_TELLING = 32
 _EASY, _THINNING = 1.0, 8
 _MIN_REVIEWED = 20
 _MIN_ANOMALIES = 2
@@ -32,6 +33,7 @@ _RUN = 64  # events that follow on from each other and count as one
 
 class Ledger(msgspec.Struct):
     content: Array = msgspec.field(default_factory=lambda: np.empty(0, np.uint8))
+    news: int = 0
 
     @property
     def entries(self) -> Array:
@@ -45,6 +47,14 @@ class Ledger(msgspec.Struct):
         kept = entries[~easy | (scramble(entries["id"]) % np.uint64(_THINNING) == 0)]
         joined = np.concatenate([self.content, kept.view(np.uint8)])
         self.content = joined[-_CAPACITY * ENTRY.itemsize :]
+        # A plainly normal event is less news than a flag or an anomaly.
+        self.news += len(kept) + _TELLING * int((kept["flagged"] | kept["anomalous"]).sum())
+
+    def take_news(self) -> bool:
+        """Whether enough has been added since the last time for a fresh look to be worth it."""
+        enough = self.news > len(self.entries) // 2
+        self.news *= not enough
+        return enough
 
     def withdraw(self, ids: Array) -> None:
         self.content = self.entries[~np.isin(self.entries["id"], ids)].view(np.uint8)

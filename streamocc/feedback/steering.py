@@ -2,36 +2,63 @@
 
 import math
 
+import msgspec
 import numpy as np
 
+from streamocc.activity import Activity
 from streamocc.config.detection import ThresholdSettings
 from streamocc.evaluation.curves import Curve
+from streamocc.feedback.counters import THRESHOLD_MOVES
 from streamocc.feedback.ledger import informative
 
-_MAX_STEP, _MIN_STEP = 0.25, 0.03  # in asinh(score): a step changes a high score by 28% at most
+_MAX_STEP, _MIN_STEP = 0.25, 0.05  # in asinh(score): a step raises a high score by 28% at most
 _MIN_ANOMALIES = 5
 _MIN_LIFT = 2.0
 
 
-def target(curve: Curve, complete: bool, goal: ThresholdSettings, default: float) -> float | None:
-    """Where labels put the threshold, or None while they don't suffice.
+class Steering(msgspec.Struct):
+    position: float | None = None  # with none, the threshold follows the false-alarm rate
+    target: float | None = None
+    goal: str = ""  # the settings that `target` was found under
 
-    `complete` says whether the curve stands for unflagged events too.
-    """
-    if np.count_nonzero(np.diff(curve.tp, prepend=0)) < min(_MIN_ANOMALIES, len(curve.tp) // 2 + 1):
-        return None
-    if complete:
-        # Under many wrong labels, flagging nearly everything can have the best F score.
-        precisions = curve.precision_at(curve.scores[[curve.best(goal), -1]])
-        futile = goal.objective in ("f1", "f_beta") and precisions[0] < _MIN_LIFT * precisions[1]
-        return curve.threshold(goal) if informative(curve) and not futile else None
-    # Labels for flags alone say nothing of recall, nor of any lower threshold.
-    knowable = goal.objective in ("recall", "cost") and not goal.min_recall
-    return max(curve.threshold(goal), default) if knowable else None
+    def threshold(self, goal: ThresholdSettings, default: float) -> float:
+        if goal.fixed is not None:
+            return goal.fixed
+        return self.position if self.position is not None and _steered(goal) else default
+
+    def aim(self, curve: Curve, complete: bool, goal: ThresholdSettings, default: float) -> None:
+        """`complete` says whether the curve stands for unflagged events too."""
+        self.target, self.goal = None, repr(goal)
+        if np.count_nonzero(np.diff(curve.tp, prepend=0)) < _MIN_ANOMALIES or not _steered(goal):
+            return
+        if complete and informative(curve) and not _futile(curve, goal):
+            self.target = curve.threshold(goal)
+        # Labels for flags alone say nothing of recall, nor of any lower threshold.
+        elif not complete and goal.objective in ("recall", "cost") and not goal.min_recall:
+            self.target = max(curve.threshold(goal), default)
+
+    def step(self, goal: ThresholdSettings, default: float, activity: Activity) -> None:
+        """With no target, it walks back to the default and then follows that."""
+        if not _steered(goal):
+            self.position = None
+            return
+        before = self.threshold(goal, default)
+        gap = math.asinh(default if self.target is None else self.target) - math.asinh(before)
+        if abs(gap) < _MIN_STEP:
+            self.position = None if self.target is None else before
+            return
+        self.position = math.sinh(math.asinh(before) + min(max(gap, -_MAX_STEP), _MAX_STEP))
+        activity.count(THRESHOLD_MOVES, value="up" if gap > 0 else "down")
+        activity.say(f"labels move the threshold from {before:.3g} to {self.position:.3g}")
 
 
-def step(current: float, wanted: float) -> float:
-    gap = math.asinh(wanted) - math.asinh(current)
-    if abs(gap) < _MIN_STEP:
-        return current
-    return math.sinh(math.asinh(current) + min(max(gap, -_MAX_STEP), _MAX_STEP))
+def _steered(goal: ThresholdSettings) -> bool:
+    return goal.fixed is None and goal.objective != "false_alarm_rate"
+
+
+def _futile(curve: Curve, goal: ThresholdSettings) -> bool:
+    """Under many wrong labels, flagging nearly everything can have the best F score."""
+    best, chance = curve.precision_at(curve.scores[[curve.best(goal), -1]])
+    return goal.objective in ("f1", "f_beta") and bool(
+        best < min(_MIN_LIFT * chance, (1 + chance) / 2)
+    )

@@ -161,3 +161,10 @@ def test_numbers_as_text_and_booleans_are_numbers():
 def test_the_fast_asinh_agrees_with_numpys():
     values = np.r_[0, np.nan, np.linspace(-9, 9, 999), 10.0 ** np.arange(-20, 150)]
     np.testing.assert_allclose([asinh(value) for value in values], np.arcsinh(values), atol=1e-7)
+
+
+def test_misspelt_field_names_are_pointed_out():
+    driver = Driver("input.key=hots", "input.features=[x0, x2]")
+    driver.send(as_events(gaussian(100), host=["a"] * 100))
+    assert "fields: named in the settings, but in no event yet: x2" in driver.notices
+    assert "no event has held hots (input.key) yet, so they share one model" in driver.notices

@@ -1,7 +1,9 @@
 """What labels teach, and what they must not."""
 
 import numpy as np
+import pandas as pd
 import pytest
+from river import datasets
 from sklearn.metrics import average_precision_score, f1_score
 
 from streamocc.formats.columns import to_events
@@ -193,3 +195,20 @@ def test_a_fixed_threshold_stays_and_a_new_one_keeps_the_models():
     driver.restart("threshold.fixed=2")
     (result,) = driver.send(as_events(gaussian(1, 6)))
     assert (result["threshold"], "svm" in result["scores"]) == (2, True)
+
+
+def test_a_corrected_label_is_unlearned():
+    driver, rows = Driver(), gaussian(9000)
+    rows[3000::50] = 7 + 0.1 * rows[3000::50]
+    driver.feed(rows[:6000])
+    for label in (0, 1):
+        driver.label([{"id": number, "label": label} for number in range(3000, 6000, 50)])
+        driver.feed(gaussian(2048, seed=1))
+        assert driver.feed([[7, 7]])[1].tolist() == [label]
+
+
+def test_rivers_shuttle_ends_with_a_high_f1_though_labels_are_thousands_of_events_late():
+    frame = pd.DataFrame([event | {"label": label} for event, label in datasets.Shuttle()])
+    anomalous = frame.pop("label").to_numpy()
+    _, flagged = taught(Driver(), frame.to_numpy(), anomalous, delay=5000)
+    assert f1_score(anomalous[15_000:], flagged[15_000:]) > 0.95
