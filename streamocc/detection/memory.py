@@ -34,9 +34,9 @@ _HORIZON, _POOLED = 1024, 4096  # events
 _MIN_STEPS = 16
 _MAX_STEP = 1000  # times the usual
 _MIN_AUTOCORRELATION = 0.15
-_SMOOTHING = 6  # events
+_SMOOTHING = 4  # events
 _CARRY = 4.0  # a run lifts an event's score to at most this many times its own evidence
-_SPIKE_KNEE = 2.0
+_RUN_KNEE, _SPIKE_KNEE = 8.0, 2.0
 
 
 class Recall(NamedTuple):
@@ -75,7 +75,7 @@ class Memories(NamedTuple):
     ) -> Recall:
         """`scaled` is NaN where a value doesn't count. A score above `level` is unusual."""
         recall = Recall(
-            scores.copy(), np.zeros(rows.shape), np.empty(rows.shape), self.active(slots)
+            scores.copy(), np.zeros(rows.shape), np.zeros(rows.shape), self.active(slots)
         )
         _recall(self, slots, rows, scaled, recall, level, learn)
         return recall
@@ -133,7 +133,9 @@ def _blend(record: np.void, score: float, energy: float, learn: bool) -> float:
     """The mean of recent evidence, but a spike counts at once and a normal event ends a run."""
     excess, spread = energy - record["mean"], max(record["spread"], 0.5)
     evidence = score + (excess / (1.5 * spread) if record["count"] > _MIN_STEPS else 0.0)
-    smooth = record["smooth"] + (evidence - record["smooth"]) / _SMOOTHING
+    # Bent first, so that how long a run lasts counts for more than one huge event in it.
+    bent = _RUN_KNEE * asinh(evidence / _RUN_KNEE)
+    smooth = record["smooth"] + (bent - record["smooth"]) / _SMOOTHING
     smooth = min(smooth, 1 + _CARRY * max(evidence, 0.0))
     if learn:
         record["count"], record["smooth"] = min(record["count"] + 1, _HORIZON), smooth
