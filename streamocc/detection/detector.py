@@ -156,7 +156,7 @@ class Detector:
             np.full(len(events), threshold),
             flagged,
             names,
-            explain(learner.progress.features, assessment, rows),
+            explain(learner.progress.features, learner.scorer, assessment, rows),
         )
 
     def _end_warm_up(self) -> None:

@@ -6,8 +6,7 @@ import numpy as np
 from streamocc.activity import Activity
 from streamocc.arrays import Floats, Ints, one_thread, scramble
 from streamocc.config import Settings
-from streamocc.detection import ensemble, refitting
-from streamocc.detection.cycles import PERIODS
+from streamocc.detection import ensemble, findings, refitting
 from streamocc.detection.features import Features
 from streamocc.detection.scorer import Assessment, Scorer
 from streamocc.detection.spheres import spaced
@@ -107,8 +106,7 @@ class Learner:
     def _refit(self) -> None:
         progress, scorer = self.progress, self.scorer
         # A counter's level says nothing of a new key, and its rate isn't known yet.
-        used = scorer.keys.used if scorer.keys else 0
-        rising = np.asarray(scorer.own.rates.trends["counter"][:used].any(axis=0))
+        rising = findings.counters(scorer) & (scorer.keys is not None)
         with one_thread():
             (fitted,) = refitting.fit(
                 scorer.shared,
@@ -125,7 +123,7 @@ class Learner:
         progress.next_refit = progress.seen + int(_interval(age, fitted, _REFIT_EVERY)[0])
         progress.last_refit = progress.last_step = progress.seen
         progress.block = []
-        self._announce()
+        findings.announce(scorer, progress.features, progress.announced, self._activity)
         # Scores from before a cycle came into use, or went out of it, say nothing of those to come.
         cyclic = scorer.keys is None and bool(scorer.shared.cycles.rhythms["period"].any())
         if cyclic != progress.cyclic:
@@ -143,21 +141,6 @@ class Learner:
         slots = fitted[(draws >> 32) % len(fitted)]
         rows = profiles.residuals(slots, draws % profiles.windows.records["filled"][slots])
         return profiles.whitening.apply(slots, profiles.scales.apply(slots, rows))[1]
-
-    def _announce(self) -> None:
-        own, names = self.scorer.own, np.array(self.progress.features.names)
-        used = self.scorer.keys.used if self.scorer.keys else 1
-        periods = own.cycles.rhythms["period"][:used]
-        for finding, found in {
-            "counters, used as rates": own.rates.trends["counter"][:used],
-            "judged against their recent past too": own.memories.trails["linked"][:used],
-            "judged by the time of day": periods == PERIODS["day"],
-            "judged by the time of week": periods == PERIODS["week"],
-        }.items():
-            said = self.progress.announced.setdefault(finding, [])
-            if fresh := sorted(set(names[found.any(axis=0)].tolist()) - set(said)):
-                said += fresh
-                self._activity.say(f"fields: {finding}: {', '.join(fresh)}")
 
 
 def _interval(age: Ints, fitted: refitting.Fit, longest: int) -> Ints:

@@ -38,6 +38,10 @@ class Reading(NamedTuple):
     scores: Floats  # a column for each model
     scaled: Floats
     white: Floats
+    cyclic: Floats  # the part of each value that its time explains
+
+
+class Causes(NamedTuple):
     blame: Floats
     expected: Floats
     usual_words: Array
@@ -85,15 +89,15 @@ class Profiles:
     def read(self, slots: Ints, values: Floats, cyclic: Floats, ensemble: Ensemble) -> Reading:
         """For fitted slots only."""
         scaled = self.scales.apply(slots, values - cyclic)
-        filled, white, blame = self.whitening.apply(slots, scaled)
+        filled, white = self.whitening.apply(slots, scaled)
         calibration = self.calibration.take(slots, axis=0)
         raw = self.raw_scores(slots, filled, white, ensemble)
-        return Reading(
-            (raw - calibration[:, 0]) / calibration[:, 1],
-            scaled,
-            white,
-            blame,
-            self.scales.records["centre"][slots] + cyclic,
+        return Reading((raw - calibration[:, 0]) / calibration[:, 1], scaled, white, cyclic)
+
+    def causes(self, slots: Ints, reading: Reading, rows: Ints) -> Causes:
+        return Causes(
+            self.whitening.blame(slots, reading.scaled[rows], reading.white[rows]),
+            self.scales.records["centre"][slots] + reading.cyclic[rows],
             self.categories.usual[slots],
         )
 

@@ -53,7 +53,7 @@ def finish(profiles: Profiles, fitted: Fit, ensemble: Ensemble) -> Floats:
     rows = spaced(fitted.rows, _CALIBRATION_ROWS)
     count, size, width = rows.shape
     slots = np.repeat(fitted.slots, size)
-    filled, white, _ = profiles.whitening.apply(slots, rows.reshape(-1, width))
+    filled, white = profiles.whitening.apply(slots, rows.reshape(-1, width))
     raw = profiles.raw_scores(slots, filled, white, ensemble).reshape(count, size, -1)
     least = np.array([least_spread(model, width) for model in profiles.models])
     medians, spreads = calibrate(raw.transpose(0, 2, 1), least)

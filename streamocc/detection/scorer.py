@@ -1,6 +1,7 @@
 """Routes each event to its key's profile, or to the shared one while its key is too new."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,9 +13,12 @@ from streamocc.detection.ensemble import Ensemble
 from streamocc.detection.features import Features, Table
 from streamocc.detection.keys import Keys
 from streamocc.detection.memory import Recall
-from streamocc.detection.profiles import PER_KEY, SHARED, Profiles, Reading
+from streamocc.detection.profiles import PER_KEY, SHARED, Causes, Profiles, Reading
 from streamocc.packing import Parts
 from streamocc.paging import WRITTEN
+from streamocc.records import Selection
+
+Columns = TypeVar("Columns", Reading, Causes)
 
 _KEY_MEMORY = 2**31  # bytes for all the keys of a partition, however many features there are
 
@@ -26,7 +30,6 @@ class Assessment(NamedTuple):
     table: Table  # with counters as rates
     values: Floats  # as they enter the window of the event's key
     shared_values: Floats
-    cyclic: Floats
     reading: Reading
     recall: Recall
 
@@ -88,20 +91,26 @@ class Scorer:
             shared_values, shared_cyclic = self.shared.observe(zeros, table, learn)
 
         own = self.own.fitted[slots]
-        if own.all():
-            reading = self.own.read(slots, values, cyclic, ensemble)
-            scaled = reading.scaled
-        else:
-            reading = self.shared.read(
-                zeros[~own], shared_values[~own], shared_cyclic[~own], ensemble
-            )
-            reading = _merged(
-                own, self.own.read(slots[own], values[own], cyclic[own], ensemble), reading
-            )
-            scaled = np.where(own[:, None], reading.scaled, np.nan)
+        reading = _routed(
+            own,
+            lambda rows: self.own.read(slots[rows], values[rows], cyclic[rows], ensemble),
+            lambda rows: self.shared.read(
+                zeros[rows], shared_values[rows], shared_cyclic[rows], ensemble
+            ),
+        )
+        scaled = reading.scaled if own.all() else np.where(own[:, None], reading.scaled, np.nan)
         scores = reading.scores.sum(axis=1) / reading.scores.shape[1]
         recall = self.own.memories.recall(slots, values - cyclic, scaled, scores, level, learn)
-        return Assessment(slots, table, values, shared_values, cyclic, reading, recall)
+        return Assessment(slots, table, values, shared_values, reading, recall)
+
+    def causes(self, assessment: Assessment, rows: Ints) -> Causes:
+        """Before anything is learned from these events."""
+        slots, reading = assessment.slots[rows], assessment.reading
+        return _routed(
+            self.own.fitted[slots],
+            lambda some: self.own.causes(slots[some], reading, rows[some]),
+            lambda some: self.shared.causes(0 * slots[some], reading, rows[some]),
+        )
 
     def warm(self, slots: Ints, table: Table, seen: int) -> None:
         """Take in events that no model can score yet."""
@@ -134,7 +143,13 @@ def _draws(seen: int, count: int) -> Hashes:
     return scramble(np.arange(seen, seen + count))
 
 
-def _merged(own: Bools, first: Reading, second: Reading) -> Reading:
+def _routed(
+    own: Bools, by_key: Callable[[Selection], Columns], shared: Callable[[Selection], Columns]
+) -> Columns:
+    """Each row from its key's own profile, where it has one."""
+    if own.all():
+        return by_key(slice(None))
+    first, second = by_key(own), shared(~own)
     places = np.where(own, own.cumsum(), own.sum() + (~own).cumsum()) - 1
     pairs = zip(first, second, strict=True)
-    return Reading(*(np.concatenate(pair).take(places, axis=0) for pair in pairs))
+    return type(first)(*(np.concatenate(pair).take(places, axis=0) for pair in pairs))

@@ -19,13 +19,18 @@ class Whitening(NamedTuple):
     def empty(cls, slots: int, width: int) -> Self:
         return cls(np.zeros((slots, width, min(width, _GROUP))), np.zeros(slots))
 
-    def apply(self, slots: Ints, scaled: Floats) -> tuple[Floats, Floats, Floats]:
-        """The rows filled in, the rows whitened, and each feature's part in their length.
+    def apply(self, slots: Ints, scaled: Floats) -> tuple[Floats, Floats]:
+        """The rows filled in, and the rows whitened.
 
         Each NaN in `scaled` is filled with the likeliest value, given the other features.
         """
         filled = scaled.copy()
-        return filled, *_apply(self.matrices, self.gains, slots, filled)
+        return filled, _apply(self.matrices, self.gains, slots, filled)
+
+    def blame(self, slots: Ints, scaled: Floats, white: Floats) -> Floats:
+        """Each feature's part in the squared length of its row, plain and whitened together."""
+        strains = scaled * _pull_all(self.matrices, slots, white) / self.gains[slots, None]
+        return np.fmax(scaled**2 + np.maximum(strains, 0), 0)
 
     def fit(self, slots: Ints, windows: Floats) -> None:
         """`windows` is slots × rows × features, scaled."""
@@ -47,8 +52,8 @@ class Whitening(NamedTuple):
 
 
 @compiled
-def _apply(matrices: Floats, gains: Floats, slots: Ints, scaled: Floats) -> tuple[Floats, Floats]:
-    white, blame = np.zeros(scaled.shape), np.zeros(scaled.shape)
+def _apply(matrices: Floats, gains: Floats, slots: Ints, scaled: Floats) -> Floats:
+    white = np.zeros(scaled.shape)
     width, missing = scaled.shape[1], np.empty(scaled.shape[1], np.int64)
     for row, slot in enumerate(slots):
         gaps = 0
@@ -67,14 +72,17 @@ def _apply(matrices: Floats, gains: Floats, slots: Ints, scaled: Floats) -> tupl
             scaled[row, feature] += step
             _push(matrices, slot, feature, white, row, step)
         for feature in range(width):
-            value = scaled[row, feature]
-            strain = value * _pull(matrices, slot, feature, white, row)
-            blame[row, feature] = value * value + max(strain, 0.0)
-        for gap in range(gaps):
-            blame[row, missing[gap]] = 0.0
-        for feature in range(width):
             white[row, feature] *= gains[slot]
-    return white, blame
+    return white
+
+
+@compiled
+def _pull_all(matrices: Floats, slots: Ints, white: Floats) -> Floats:
+    pulls = np.empty(white.shape)
+    for row, slot in enumerate(slots):
+        for feature in range(white.shape[1]):
+            pulls[row, feature] = _pull(matrices, slot, feature, white, row)
+    return pulls
 
 
 @compiled_lean

@@ -28,7 +28,7 @@ _MIN_GAIN = 0.04  # in average precision
 _RANKING_Z, _DECISION_Z = 1.4, 3.0
 _INFORMATIVE_Z, _CLEAR_LIFT = 4.0, 0.1
 _SCORES = "score", "corrected"
-_RUN = 64  # events that follow on from each other and count as one
+_RUN_GAP = 256  # normal events between two runs, where events follow on from each other
 
 
 class Ledger(msgspec.Struct):
@@ -92,12 +92,15 @@ class Ledger(msgspec.Struct):
             before = plain.precision_at(entries["score"][anomalous])
             after = corrected.precision_at(entries["corrected"][anomalous])
             # A run of anomalies is one piece of evidence, however long.
-            runs = np.bincount(np.cumsum(~anomalous)[anomalous], after - before)
+            apart = np.where(entries["linked"], weights / _RUN_GAP, 1) * ~anomalous
+            runs = np.bincount(np.cumsum(apart).astype(np.int64)[anomalous], after - before)
             gain, least = runs.sum(), _MIN_GAIN * anomalous.sum()
-            needed = least / 4 if in_use else max(least, _RANKING_Z * np.linalg.norm(runs))
+            # One incident is often much like the next, so linked events need twice the proof.
+            noise = np.linalg.norm(runs) * (1 + entries["linked"].mean())
+            needed = least / 4 if in_use else max(least, _RANKING_Z * noise)
             ranks_better = gain > needed and informative(corrected)
         was, now = ((entries[name] > threshold) == anomalous for name in _SCORES)
-        votes = np.where(entries["linked"], 1 / _RUN, 1)
+        votes = ~entries["linked"]  # a run of false alarms, however long, proves too little
         mended, broken = votes[now & ~was].sum(), votes[was & ~now].sum()
         needed = (_DECISION_Z / 2 if in_use else _DECISION_Z) * np.sqrt(mended + broken)
         return bool(ranks_better or (gain > -1e-9 and mended - broken > needed))

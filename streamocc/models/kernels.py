@@ -10,6 +10,7 @@ KernelName = Literal["rbf", "laplacian", "polynomial", "linear"]
 KERNELS: tuple[KernelName, ...] = get_args(KernelName)
 RBF, LAPLACIAN, POLYNOMIAL, LINEAR = range(len(KERNELS))
 
+_INFINITY_BITS = int(np.float64(np.inf).view(np.int64))
 _LAGS = (1, 3, 7, 17)
 
 
@@ -76,9 +77,11 @@ def expand_row(
     _compare(kernel, row, columns, terms)
     nearest = 0.0
     if kernel.shape <= LAPLACIAN:
-        nearest = np.inf
-        for point in range(len(terms)):
-            nearest = min(nearest, terms[point])
+        # Distances order as their bits do, and a minimum of integers vectorises.
+        bits, least = terms.view(np.int64), _INFINITY_BITS
+        for point in range(len(bits)):
+            least = min(least, bits[point])
+        nearest = float(np.int64(least).view(np.float64))
     _finish(kernel, terms, nearest)
     factor = 0.0
     for point in range(len(terms)):
