@@ -9,7 +9,7 @@ from streamocc.activity import Activity
 from streamocc.config.detection import ThresholdSettings
 from streamocc.evaluation.curves import Curve
 from streamocc.feedback.counters import THRESHOLD_MOVES
-from streamocc.feedback.ledger import informative
+from streamocc.feedback.evidence import Coverage, informative
 
 _MAX_STEP, _MIN_STEP = 0.25, 0.05  # in asinh(score): a step raises a high score by 28% at most
 _MIN_ANOMALIES = 5
@@ -26,8 +26,10 @@ class Steering(msgspec.Struct):
             return goal.fixed
         return self.position if self.position is not None and _steered(goal) else default
 
-    def aim(self, curve: Curve, complete: bool, goal: ThresholdSettings, default: float) -> None:
-        """`complete` says whether the curve stands for unflagged events too."""
+    def aim(
+        self, curve: Curve, coverage: Coverage, goal: ThresholdSettings, default: float
+    ) -> None:
+        complete = coverage is not Coverage.FLAGS
         self.target, self.goal = None, repr(goal)
         if np.count_nonzero(np.diff(curve.tp, prepend=0)) < _MIN_ANOMALIES or not _steered(goal):
             return

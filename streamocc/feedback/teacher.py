@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 
 from streamocc.activity import Activity
-from streamocc.arrays import Array, Floats, one_thread
+from streamocc.arrays import Array, Bools, Floats, one_thread
 from streamocc.config import Settings
 from streamocc.detection.detector import Advice, Detector
 from streamocc.detection.scorer import Assessment
@@ -27,6 +27,7 @@ class _State(msgspec.Struct):
     ledger: Ledger = msgspec.field(default_factory=Ledger)
     steering: Steering = msgspec.field(default_factory=Steering)
     in_use: bool = False
+    credible: bool = True
 
 
 class Teacher:
@@ -90,17 +91,16 @@ class Teacher:
         state, default, goal = self._state, detector.default_threshold, self._settings.threshold
         if not state.trainer or not self._store:
             return
+        labelled = None
         if state.pending:
             with one_thread():
-                self._learn(state.trainer, self._store, detector)
+                labelled = self._learn(state.trainer, self._store)
         if state.ledger.take_news() or state.steering.goal != repr(goal):
-            weights, complete = state.ledger.weights(self._settings.labels.audit_share)
-            helps = state.ledger.favours_svm(weights, self.threshold(default), state.in_use)
-            if helps != state.in_use:
-                news = "helps, so it joins the score" if helps else "no longer helps, so it rests"
-                self._activity.say(f"the SVM trained on labels {news}")
-            state.in_use = helps
-            state.steering.aim(state.ledger.curve(weights, helps), complete, goal, default)
+            self._review(default)
+        if labelled and state.credible:
+            cases, anomalous = labelled
+            edits = detector.amend(cases.keys, cases.times, cases.values, ~anomalous)
+            self._activity.count(counters.WINDOW_EDITS, edits)
         state.steering.step(goal, default, self._activity)
 
     def snapshot(self) -> Changes:
@@ -112,7 +112,8 @@ class Teacher:
         pending, self._state.pending = np.concatenate(self._state.pending), []
         return pending.view(VERDICT)[-_MAX_PENDING:]
 
-    def _learn(self, trainer: Trainer, store: CaseStore, detector: Detector) -> None:
+    def _learn(self, trainer: Trainer, store: CaseStore) -> tuple[Cases, Bools]:
+        """Returns the confirmed anomalies and false alarms, and which are the anomalies."""
         state, verdicts, count = self._state, self._take_pending(), self._activity.count
         if verdicts["corrects"].any():
             ids = verdicts["event"]["id"]
@@ -125,9 +126,6 @@ class Teacher:
         cases, anomalous = cases.rows(found), verdicts["anomalous"][found]
         count(counters.LESSONS, found.sum(), "models")
         count(counters.LESSONS, (~found).sum(), "threshold")
-        rows = anomalous | events["flagged"][found]
-        edits = cases.keys[rows], cases.times[rows], cases.values[rows], ~anomalous[rows]
-        count(counters.WINDOW_EDITS, detector.amend(*edits))
 
         entries = np.zeros(len(verdicts), ENTRY)
         for name in ("id", "score", "flagged", "audited"):
@@ -139,3 +137,16 @@ class Teacher:
         # An event that resembles its neighbours is a fair test only of an SVM that predates it.
         entries["corrected"][found] = np.where(cases.linked, cases.corrected, latest)
         state.ledger.add(entries)
+        telling = anomalous | events["flagged"][found]
+        return cases.rows(telling), anomalous[telling]
+
+    def _review(self, default: float) -> None:
+        state = self._state
+        evidence = state.ledger.evidence(self._settings.labels.audit_share)
+        helps = evidence.favours_svm(self.threshold(default), state.in_use)
+        if helps != state.in_use:
+            news = "helps, so it joins the score" if helps else "no longer helps, so it rests"
+            self._activity.say(f"the SVM trained on labels {news}")
+        curve = evidence.curve(corrected=helps)
+        state.in_use, state.credible = helps, evidence.credible(curve)
+        state.steering.aim(curve, evidence.coverage, self._settings.threshold, default)
