@@ -8,7 +8,7 @@ import numpy as np
 from streamocc.arrays import Array, Floats
 from streamocc.evaluation.curves import Curve
 
-_MIN_ANOMALIES = 2
+_MIN_ANOMALIES, _MIN_CHANGES = 2, 4
 _MIN_GAIN = 0.04  # in average precision
 _RANKING_Z, _DECISION_Z, _INFORMATIVE_Z = 1.4, 3.0, 4.0
 _LINKED_CAUTION = 2.0
@@ -38,7 +38,7 @@ class Evidence(NamedTuple):
         """Random labels go both ways, in no order, and have nothing to do with the scores."""
         anomalous = self.entries["anomalous"]
         changes = np.count_nonzero(anomalous[1:] != anomalous[:-1])
-        return bool(changes <= _RARE * len(anomalous)) or informative(curve)
+        return bool(changes <= _MIN_CHANGES + _RARE * len(anomalous)) or informative(curve)
 
     def favours_svm(self, threshold: float, in_use: bool) -> bool:
         """To join, it must rank or decide better beyond chance. To stay takes less."""
