@@ -12,7 +12,8 @@ from streamocc.config.loading import validate
 from streamocc.formats.columns import Column, to_column, to_events, to_ids
 from streamocc.formats.decoding import event_reader
 from streamocc.formats.encoding import list_explanations
-from streamocc.records import Events, Labels, Texts
+from streamocc.formats.files.roles import find_columns
+from streamocc.records import Events, Labels, Rejection, Texts
 from streamocc.task import Task
 
 log = logging.getLogger(__name__)
@@ -30,13 +31,14 @@ class Outcome(NamedTuple):
     scores: dict[str, Floats]
     incidents: dict[int, str]  # by row, for the flagged ones
     explanations: dict[int, list[dict[str, Any]]]
+    row_index: "pd.Index[Any] | None"  # of the data frame that came in
 
     def to_frame(self) -> pd.DataFrame:
         columns = {"score": self.score, "threshold": self.threshold, "anomaly": self.anomaly}
         frame = pd.DataFrame(columns | self.scores)
         frame["incident"] = pd.Series(self.incidents, dtype=object)
         frame["explanation"] = pd.Series(self.explanations, dtype=object)
-        return frame
+        return frame if self.row_index is None else frame.set_axis(self.row_index)
 
 
 class Detector:
@@ -53,6 +55,7 @@ class Detector:
         self.settings = validate(settings)
         self._task = Task(self.settings)
         self._reader = event_reader(self.settings.input)
+        self._renamed: dict[str, str] | None = None
         self._rows = 0
         self._latest = 0
 
@@ -64,12 +67,15 @@ class Detector:
         """Score each row and then learn from it, in order. A row with no id gets its number."""
         first, count = self._rows, len(data)
         score, threshold = np.full((2, count), np.nan)
-        outcome = Outcome(score, threshold, np.zeros(count, bool), {}, {}, {})
+        index = data.index if isinstance(data, pd.DataFrame) else None
+        outcome = Outcome(score, threshold, np.zeros(count, bool), {}, {}, {}, index)
         batches = self._events(data)
         self._rows += count
+        rejected: list[Rejection] = []
         for events in batches:
             self._latest = int(events.arrivals.max(initial=self._latest))
-            for _, results, _ in self._task.process(events, Labels.none()):
+            for _, results, rejections in self._task.process(events, Labels.none()):
+                rejected += rejections
                 if results is None:
                     continue
                 rows = results.events.offsets - first
@@ -84,6 +90,8 @@ class Detector:
                     outcome.incidents.update(zip(flagged, names, strict=True))
                     causes = list_explanations(results.explanations)
                     outcome.explanations.update(zip(flagged, causes, strict=True))
+        if rejected:
+            log.warning("%d rows have no score: %s", len(rejected), rejected[0].detail)
         for notice in self._task.activity.take().notices:
             log.info("%s", notice)
         return outcome
@@ -104,12 +112,28 @@ class Detector:
         now, place = np.full(len(ids), self._latest), np.full(len(ids), self._rows)
         self._task.process(Events.none(), Labels(hashes, now, verdicts == 1, place))
 
+    def _with_roles(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """As in a file, an obvious time or label column is never taken for a feature."""
+        if self._renamed is None:
+            sample = {str(name): to_column(cells.dropna()) for name, cells in frame[:300].items()}
+            hashable = {
+                n: [str(v) if isinstance(v, dict | list) else v for v in c]
+                for n, c in sample.items()
+            }
+            found = find_columns(hashable, [self.settings], "the data frame")
+            self._renamed = {column: name for name, column in found.items() if column != name}
+        return frame.rename(columns=self._renamed) if self._renamed else frame
+
     def _events(self, data: Data) -> list[Events]:
         if not len(data):
             return []
         offsets, settings = self._rows + np.arange(len(data)), self.settings.input
         columns: Mapping[str, Column]
         if isinstance(data, pd.DataFrame):
+            data = self._with_roles(data)
+            objects = (cell for _, cells in data.items() if cells.dtype == object for cell in cells)
+            if any(isinstance(cell, dict | list) for cell in objects):
+                return self._events(data.to_dict("records"))
             columns = {str(name): to_column(series) for name, series in data.items()}
         elif isinstance(data, Sequence) and isinstance(data[0], Mapping):
             return [

@@ -1,6 +1,6 @@
 """The batch types that pass between layers. Each holds columns, never an object an event."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from enum import IntEnum, StrEnum
 from typing import Any, NamedTuple, Self
 
@@ -22,6 +22,11 @@ class Cell(IntEnum):
     ABSENT = 1
     NULL = 2  # also NaN and infinity
     TEXT = 3
+
+
+def mostly_numbers(numbers: Collection[object], texts: Collection[object]) -> bool:
+    """One word among varied numbers is a placeholder, however common it is."""
+    return len(texts) <= len(numbers) or (len(set(texts)) == 1 and len(set(numbers)) >= 16)
 
 
 class Reason(StrEnum):

@@ -63,3 +63,21 @@ def test_the_adapter_passes_rivers_checks(monkeypatch):
     """river's checks download CreditCard. Shuttle comes with river, and has anomalies too."""
     monkeypatch.setattr(datasets, "CreditCard", datasets.Shuttle)
     checks.check_estimator(StreamOCC())
+
+
+def test_a_frame_keeps_its_index_its_nested_cells_and_its_label_to_itself():
+    rows = gaussian(600, 2)
+    expected = Detector().process([{"a": a, "in": {"b": b}} for a, b in rows.tolist()]).score
+    nested = [{"b": b} for b in rows[:, 1].tolist()]
+    columns = {"a": rows[:, 0], "in": nested, "anomaly": rows[:, 0] > 2}
+    frame = pd.DataFrame(columns, index=np.arange(600) * 3)
+    outcome = Detector().process(frame).to_frame()
+    assert outcome.index.equals(frame.index)
+    np.testing.assert_array_equal(outcome["score"], expected)
+
+
+def test_a_misspelt_feature_is_not_passed_over_in_silence(caplog):
+    frame = pd.DataFrame({"latency": gaussian(300, 1)[:, 0]})
+    Detector(input={"features": ["latancy"]}).process(frame)
+    assert "did you mean latency?" in caplog.text
+    assert "300 rows have no score" in caplog.text

@@ -9,7 +9,7 @@ from streamocc.activity import Activity
 from streamocc.arrays import Array, Floats, Ints
 from streamocc.config.detection import MAX_FIELDS, InputSettings, Kind
 from streamocc.detection.features import Features, select
-from streamocc.records import NO_TIME, Cell, Events
+from streamocc.records import NO_TIME, Cell, Events, mostly_numbers
 
 _MIN_EVIDENCE = 16
 _FREE_TEXT = 0.8  # the share of a field's texts that are distinct
@@ -79,7 +79,7 @@ def _first_seen(batches: Sequence[Events]) -> tuple[str, ...]:
 
 
 def _meaning(numbers: Floats, times: Ints, texts: Array) -> str:
-    if len(texts) > len(numbers):
+    if not mostly_numbers(numbers, texts):
         free = len(texts) >= _MIN_EVIDENCE and len(set(texts)) > _FREE_TEXT * len(texts)
         return "ignored as free text" if free else "categories"
     if len(numbers) < _MIN_EVIDENCE:

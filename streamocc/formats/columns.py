@@ -167,5 +167,5 @@ def feature_fields(names: Sequence[str], settings: InputSettings) -> tuple[str, 
     if settings.features:
         present = set(names)
         return tuple(name for name in settings.features if name in present)
-    below = tuple(f"{role}." for role in settings.roles)
-    return tuple(sorted(name for name in names if not f"{name}.".startswith(below)))
+    roles, below_label = settings.roles, f"{settings.label}."
+    return tuple(sorted(n for n in names if n not in roles and not n.startswith(below_label)))

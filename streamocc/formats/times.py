@@ -11,6 +11,7 @@ import numpy as np
 from streamocc.arrays import Floats, Ints
 from streamocc.records import NO_TIME
 
+_FIVE_YEARS = 5 * 365 * 86_400_000
 _YEAR_5138 = 1e11  # in seconds; the same number of milliseconds is 1973
 _EPOCH = datetime(1970, 1, 1)
 _ZONED_EPOCH = _EPOCH.replace(tzinfo=UTC)
@@ -55,3 +56,16 @@ def _seconds(text: object) -> float:
 def to_seconds(milliseconds: Ints) -> Floats:
     """What `from_numbers` reads back exactly, whatever the year."""
     return np.where(milliseconds == NO_TIME, np.nan, milliseconds / 1000)
+
+
+def steady_clock(times: Ints, latest: int) -> Ints:
+    """The latest time so far. One that lies years beyond the next is wrong, and takes the next.
+
+    >>> steady_clock(np.array([5, 7_258_118_400_000, 3, 8]), latest=4).tolist()
+    [5, 5, 5, 8]
+    """
+    following = np.append(times[1:], times[-2:-1] if len(times) > 1 else times)
+    stray = (following > 0) & (times > following + _FIVE_YEARS)
+    stray[0] &= latest <= 0 or times[0] > latest + _FIVE_YEARS
+    stray[1:] &= times[1:] > times[:-1].clip(0) + _FIVE_YEARS
+    return np.maximum.accumulate(np.maximum(np.where(stray, following, times), latest))

@@ -13,6 +13,7 @@ import numpy as np
 from streamocc.arrays import Ints
 from streamocc.config import Settings
 from streamocc.errors import UserError
+from streamocc.formats.times import steady_clock
 from streamocc.kafka.connect import connect
 from streamocc.kafka.topics import ensure_topic
 from streamocc.kafka.transport import Outgoing
@@ -103,7 +104,7 @@ class Publisher:
         if not self._latest and times[0] <= 0:
             problem = "no time" if times[0] == NO_TIME else "no time since 1970"
             raise UserError(f"row {events.offsets[0]} has {problem}, which --own-times needs")
-        return np.maximum.accumulate(np.maximum(times.astype(np.int64), self._latest))
+        return steady_clock(times.astype(np.int64), self._latest)
 
     def _send_labels(self, labels: list[_Label], times: list[int]) -> None:
         topic = self._settings.topics.labels

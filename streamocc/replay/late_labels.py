@@ -8,6 +8,7 @@ import numpy as np
 from streamocc.arrays import Floats, Ints
 from streamocc.config.section import parse_duration
 from streamocc.errors import UserError
+from streamocc.formats.times import steady_clock
 from streamocc.records import NO_TIME, Events, Labels
 from streamocc.task import Output, Task
 
@@ -40,7 +41,7 @@ class Schedule:
         """It never runs backwards, as in a topic. Call it once for each batch, in order."""
         if not self.delay.timed or not len(events):
             return events.offsets
-        clock = np.maximum.accumulate(np.maximum(events.times, self._latest))
+        clock = steady_clock(events.times, self._latest)
         if clock[0] == NO_TIME:
             raise UserError(
                 f"row {events.offsets[0]} has no time to count --label-delay from: name the "

@@ -145,3 +145,7 @@ def test_a_label_names_its_event_as_events_do_or_plainly_or_as_the_user_says():
     messages = [{"case": {"event": name}, "verdict": 0} for name in "ab"]
     names = "labels.id=case.event", "labels.label=verdict"
     assert labels_of(messages, *names)[0].ids.tolist() == wanted
+
+
+def test_fields_below_the_ids_name_are_features_and_those_below_the_labels_are_not():
+    assert decode([{"id.port": 53, "label": {"sure": 1}}])[0][2] == {"id.port": 53}

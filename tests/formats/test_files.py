@@ -202,3 +202,18 @@ def test_parquet_types_and_nesting(read, tmp_path, load):
     query = f"SELECT id, ts, {load} AS load, bytes, label = 1 AS label FROM '{tmp_path}/clean.csv'"
     duckdb.connect().sql(query).write_parquet(str(tmp_path / "typed"))
     assert read((tmp_path / "typed").read_bytes()) == EXPECTED
+
+
+def test_two_stray_quotes_never_swallow_rows_in_silence(read):
+    notes = ["fine"] * 20
+    notes[3], notes[9] = '"x', 'y"'
+    content = "x,note,y\n" + "".join(f"{row},{note},1\n" for row, note in enumerate(notes))
+    with pytest.raises(UserError, match=r"swallows 7 lines.*files\.quote=none"):
+        read(content)
+    assert len(read(content, "files.quote=none")) == 20
+
+
+def test_a_placeholder_in_most_of_the_first_rows_leaves_a_column_numeric(read):
+    cells = ["missing"] * 200 + [f"{row}.5" for row in range(100)]
+    rows = read("x,y\n" + "".join(f"{cell},1\n" for cell in cells))
+    assert [row[2] for row in rows[199:202]] == ["TEXT", 0.5, 1.5]

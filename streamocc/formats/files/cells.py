@@ -13,7 +13,7 @@ from streamocc.formats.columns import Column, to_column, to_numbers
 from streamocc.formats.files import spelling
 from streamocc.formats.files.batch import UnreadableError, quoted
 from streamocc.formats.files.queries import literal
-from streamocc.records import Cell
+from streamocc.records import Cell, mostly_numbers
 
 log = logging.getLogger(__name__)
 
@@ -107,13 +107,15 @@ def choose_cells(
     settings: FileSettings,
     verbatim: Callable[[str], bool],
 ) -> list[TextCells]:
-    """A column is numeric if the first rows hold no more words in it than numbers."""
+    """A column is numeric by its first rows."""
     texts = [[row[place] for row in rows[:300] if row[place]] for place in range(len(names))]
     numeric = {
         place: [row[place] for row in rows]
         for place, (name, own) in enumerate(zip(names, texts, strict=True))
         if not verbatim(name)
-        and len(spelling.words_in(own, settings)) <= sum(map(spelling.looks_numeric, own))
+        and mostly_numbers(
+            [text for text in own if spelling.looks_numeric(text)], spelling.words_in(own, settings)
+        )
     }
     numbers = (text for column in numeric.values() for text in column)
     decimal = spelling.decimal_mark(numbers, separator, settings)

@@ -25,6 +25,7 @@ class Dialect:
 
     def __init__(self, text: TextIO, settings: FileSettings) -> None:
         self._text, self._quote = text, settings.quote
+        self._doubts_quotes = bool(settings.quote) and "quote" not in settings.model_fields_set
         self._head = self._read(_STRETCH)
         self._top = "\n".join(self._head.split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]) + "\n"
         if self._top.count("\0") > self._top.count("\n"):
@@ -62,10 +63,32 @@ class Dialect:
                 rows += len(frame)
                 if not frame["ended"].iloc[-1:].any():
                     raise UnreadableError(f"a quote near row {rows} is never closed (files.quote)")
+                if self._doubts_quotes and len(frame) + skipped <= stretch.count("\n"):
+                    self._check_quotes(stretch)
                 if len(frame) > 1:
                     yield frame.iloc[:-1]
                 size = max(_STRETCH, _STRETCH_A_COLUMN * self.width)
                 stretch, skipped, rows = self._read(size), 0, rows - 1
+
+    def _check_quotes(self, stretch: str) -> None:
+        """Two stray quotes make one legal cell of all the rows between them."""
+        quote, separator = re.escape(self._quote), re.escape(self.separator)
+        cell = f"(?:^|(?<={separator})){quote}(?:[^{quote}]|{quote}{quote})*+{quote}"
+        for found in re.finditer(cell, stretch, re.MULTILINE):
+            if found[0].count("\n") < 2:
+                continue
+            first = stretch.rfind("\n", 0, found.start()) + 1
+            lines = (
+                stretch[first : found.end()] + stretch[found.end() :].partition("\n")[0]
+            ).split("\n")
+            if {line.count(self.separator) + 2 for line in lines} == {
+                self.width
+            } and self.width > 2:
+                raise UnreadableError(
+                    f"a quoted cell swallows {len(lines)} lines that look like rows, from "
+                    f"{lines[0][:80]!r}. If they are, set files.quote=none; "
+                    "if not, set it to the quote"
+                )
 
     def _read(self, size: int) -> str:
         """Whole lines, up to one that ends outside quotes. Past a stray quote, none does."""
