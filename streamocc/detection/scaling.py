@@ -16,15 +16,16 @@ _WILD = 10.0  # times the 90th percentile of the deviations
 _ROUTINE, _SWITCH_SPREAD = 0.01, 0.4
 _TRIMMED, _ROUNDS = 0.2, 1
 _KNEE, _WANDERING_KNEE = 3.5, 1.0
+_LIGHT_TAIL = 3.8  # mean deviations to the 99th percentile; a Gaussian has 3.2
 _CONSTANT_SPREAD = 1e-3  # of the constant's size
 
 
 class Scales(NamedTuple):
     """z = knee × asinh((x − median) / (knee × mean absolute deviation)).
 
-    That is linear up to the knee and logarithmic after. Where values wander, large
-    deviations are common and the knee comes early.
-    A feature with too few values has no centre, and counts for nothing.
+    That is linear up to the knee and logarithmic after. Where a feature wanders and has a heavy
+    tail, large deviations are common and the knee comes early. A feature with too few values has
+    no centre, and counts for nothing.
     """
 
     records: Array  # slots × features
@@ -55,6 +56,8 @@ class Scales(NamedTuple):
         """
         count, size, width = windows.shape
         centre, spread, least = _locate(windows)
+        reach = quantile(np.abs(windows.transpose(0, 2, 1) - centre[..., None]), 0.99)
+        wandering = wandering & ~(reach < _LIGHT_TAIL * spread)
         constant = np.where(np.abs(centre) > 0, np.abs(centre), 1.0) * _CONSTANT_SPREAD
         spread = np.where(spread > 0, spread, np.maximum(constant, 1e-100))
         least = np.where(self.categorical, 1.0, least)  # a category's surprise is in nats

@@ -68,3 +68,15 @@ def test_one_wrong_clock_does_not_make_a_burst_last():
     times = np.full(9000, driver.now)
     times[[100, 200]] = 0, 7_258_118_400_000
     assert driver.feed(gaussian(9000, seed=1) + 8, ts=times)[1].all()
+
+
+def test_a_lone_spike_flags_at_once_among_autocorrelated_features():
+    rows, spikes = wandering(14_000, 10, memory=0.5), np.arange(6000, 14_000, 200)
+    rows[spikes, 0] += 8
+    assert Driver().feed(rows)[1][spikes].mean() > 0.95
+
+
+def test_a_shift_stays_flagged_where_values_wander():
+    driver, rows = Driver(), wandering(13_000, 3, memory=0.9)
+    rows[10_000:, 0] += 6
+    assert driver.feed(rows)[1][10_000:].mean() > 0.9
