@@ -36,7 +36,7 @@ _MAX_STEP = 1000  # times the usual
 _MIN_AUTOCORRELATION = 0.15
 _SMOOTHING = 4  # events
 _CARRY = 4.0  # a run lifts an event's score to at most this many times its own evidence
-_RUN_KNEE, _SPIKE_KNEE = 8.0, 2.0
+_STEP_KNEE, _RUN_KNEE, _SPIKE_KNEE = 2.0, 8.0, 2.0
 
 
 class Recall(NamedTuple):
@@ -104,7 +104,8 @@ def _recall(
             origins[event, feature] = trail["calm"] if returned else trail["last"]
             step = abs(value - origins[event, feature])
             if active[event] and trail["count"] > _MIN_STEPS and step > 0:
-                blame[event, feature] = asinh(step / (trail["step"] + step / _MAX_STEP)) ** 2
+                size = step / (trail["step"] + step / _MAX_STEP)
+                blame[event, feature] = (_STEP_KNEE * asinh(size / _STEP_KNEE)) ** 2
                 energy += blame[event, feature]
             if learn:
                 _track(trail, value, step, scaled[event, feature], calm)

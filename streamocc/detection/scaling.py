@@ -16,7 +16,7 @@ _WILD = 10.0  # times the 90th percentile of the deviations
 _ROUTINE, _SWITCH_SPREAD = 0.01, 0.4
 _TRIMMED, _ROUNDS = 0.2, 1
 _KNEE, _WANDERING_KNEE = 3.5, 1.0
-_LIGHT_TAIL = 3.8  # mean deviations to the 99th percentile; a Gaussian has 3.2
+_LIGHT_TAIL = 3.6  # mean deviations to the 99th percentile; a Gaussian has 3.2
 _CONSTANT_SPREAD = 1e-3  # of the constant's size
 
 
