@@ -39,11 +39,11 @@ def estimator(model, window):
     return lambda rows: -model.score_samples(rows)
 
 
-def online(make, sign, rows):
+def online(make, rows):
     model, scores = make(), []
     for row in rows.tolist():
         event = dict(enumerate(row))
-        scores.append(sign * model.score_one(event))
+        scores.append(model.score_one(event))
         model.learn_one(event)
     return np.array(scores)
 
@@ -75,8 +75,8 @@ PEERS = {
     "scikit-learn IsolationForest, windowed": partial(
         windowed, partial(estimator, IsolationForest(random_state=0))
     ),
-    "river OneClassSVM": partial(online, river_svm, -1),
-    "river HalfSpaceTrees": partial(online, river_trees, 1),
+    "river OneClassSVM": partial(online, river_svm),
+    "river HalfSpaceTrees": partial(online, river_trees),
     "Random Cut Forest": random_cut_forest,
 }
 
