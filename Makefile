@@ -7,7 +7,7 @@ demo: .venv/run.stamp
 	@$(BIN)/streamocc demo
 
 test: .venv/dev.stamp
-	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
+	$(BIN)/pytest -n 4 --dist loadgroup $(ARGS)
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .

@@ -1,8 +1,10 @@
 """Array types, and the small array tools that every layer shares."""
 
+import zlib
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -19,15 +21,28 @@ Ints = np.ndarray[Any, np.dtype[np.int64]]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def compiled_lean(function: Function) -> Function:
-    """For kernels that allocate nothing: they skip counting references to the arrays they pass."""
-    options: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
-    return cast(Function, numba.njit(**options)(function))
-
-
 def compiled(function: Function) -> Function:
     """Compile with numba. Never with fastmath: a row must round alike in any batch."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return _jit(function)
+
+
+def compiled_lean(function: Function) -> Function:
+    """For kernels that allocate nothing: they skip counting references to the arrays they pass."""
+    return _jit(function, _nrt=False)
+
+
+def _jit(function: Function, **options: Any) -> Function:
+    # numba renews a cached kernel only when its own file changes, though others are built into it.
+    # The cache goes by name, so after an upgrade a new name keeps it from running stale code.
+    function.__qualname__ += f"_{_kernels_checksum():08x}"
+    jit = numba.njit(cache=True, nogil=True, error_model="numpy", **options)
+    return cast(Function, jit(function))
+
+
+@cache
+def _kernels_checksum() -> int:
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    return zlib.crc32(b"".join(source for source in sources if b"@compiled" in source))
 
 
 def one_thread() -> AbstractContextManager[object]:

@@ -19,6 +19,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The tests of real workers mostly wait, so they start first and the rest fill the gaps."""
+    items.sort(key=lambda item: not item.nodeid.startswith(("tests/worker/", "tests/deploy/")))
+
+
 def require(missing):
     """A test skips when a program that it needs is missing, but never in CI."""
     if missing:
