@@ -16,6 +16,7 @@ from confluent_kafka.admin import (
     ResourcePatternType,
     ResourceType,
 )
+from kafka.net.transport import KafkaSSLTransport
 
 from streamocc.errors import UserError
 from streamocc.kafka.connect import connect
@@ -186,7 +187,15 @@ def test_the_other_ways_to_log_in(secured, site, tmp_path):
         reaches(site, *mutual)
 
 
-def test_wrong_credentials_are_a_clear_error_that_keeps_the_secret(secured, site):
+def test_wrong_credentials_are_a_clear_error_that_keeps_the_secret(secured, site, monkeypatch):
+    read = KafkaSSLTransport._sock_recv
+
+    def read_late(transport):
+        """On a busy machine, the refusal and the end of the connection come together."""
+        time.sleep(0.05)
+        return read(transport)
+
+    monkeypatch.setattr(KafkaSSLTransport, "_sock_recv", read_late)
     with pytest.raises(UserError, match="the broker refused the login") as raised:
         reaches(site, *login(secured, "SCRAM-SHA-512", username="worker", password="hunter2"))
     assert "hunter2" not in str(raised.value)

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
+from itertools import count
 from typing import Any, TypeVar
 
 from kafka import KafkaConsumer, KafkaProducer, errors
@@ -45,7 +46,7 @@ def open_client(kind: Any, settings: KafkaSettings, **own: Any) -> Any:
     config |= own | _security(settings) | _properties(kind, settings)
     if kind is KafkaProducer and all(type(config[name]) is not str for name in _DELIVERY):
         config.setdefault("delivery_timeout_ms", sum(config[name] for name in _DELIVERY))
-    with _connection_errors() as causes:
+    with _connection_errors(settings) as causes:
         try:
             with translated("connect"):
                 client = kind(**config)
@@ -91,21 +92,37 @@ def _properties(kind: Any, settings: KafkaSettings) -> dict[str, Any]:
 
 
 @contextmanager
-def _connection_errors() -> Iterator[list[str]]:
+def _connection_errors(settings: KafkaSettings) -> Iterator[list[str]]:
     """kafka-python tells only its log why it couldn't connect."""
     causes: list[str] = []
+    hang_ups = count(1)
 
     def note(record: logging.LogRecord) -> bool:
         arguments = record.args if isinstance(record.args, tuple) else ()
-        causes.extend(str(each) for each in arguments if isinstance(each, Exception))
+        said = [str(each) for each in arguments if isinstance(each, Exception)]
+        causes.extend(said)
+        # It drops a refusal that arrives together with the end of the connection. A broker that
+        # tells its version and then hangs up, time after time, has refused the login.
+        greeted = not settings.api_version and any(
+            getattr(each, "broker_version_data", None) for each in arguments
+        )
+        if (
+            settings.sasl.mechanism
+            and greeted
+            and "disconnected" in str(said)
+            and next(hang_ups) >= 3
+        ):
+            causes.append("authentication failed, as the broker hangs up at each login")
         return True
 
-    logger = logging.getLogger("kafka.net.manager")
-    logger.addFilter(note)
+    loggers = [logging.getLogger(f"kafka.net.{name}") for name in ("connection", "manager")]
+    for logger in loggers:
+        logger.addFilter(note)
     try:
         yield causes
     finally:
-        logger.removeFilter(note)
+        for logger in loggers:
+            logger.removeFilter(note)
 
 
 @contextmanager
