@@ -54,7 +54,7 @@ def test_a_name_stays_as_it_was_typed(load, name):
         (b"threshold: {false_alarm_rate: 5}", "false_alarm_rate: should be less than 1"),
         (b"topics: {results: events}", "topics.events and topics.results are both 'events'"),
         (b"name: a\nname: b", "line 2: not valid YAML: name is set twice"),
-        (b"kafka:\n\tclient: x", "line 2: not valid YAML"),
+        (b"kafka:\n\tclient: x", r"line 2: not valid YAML: found character '\t'"),
         (b"- a", "should hold settings"),
         (b"name: caf\xe9", "is not UTF-8 text"),
     ],

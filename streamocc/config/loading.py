@@ -76,8 +76,8 @@ def _parse(text: str | bytes, origin: str) -> Any:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        # What PyYAML quotes from the file may be a password.
-        problem = re.sub(r"""['"].{4,}""", "…; try quotes around the value", str(error.problem))
+        # What PyYAML takes for an alias or a tag may be a password.
+        problem = re.sub(r"(alias|tag) .*", r"\1; try quotes around the value", str(error.problem))
         raise UserError(f"{origin}, line {line}: not valid YAML: {problem}") from error
     except yaml.YAMLError as error:
         raise UserError(f"{origin} is not UTF-8 text") from error
