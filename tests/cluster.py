@@ -11,7 +11,7 @@ from functools import cached_property
 
 import yaml
 from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 from prometheus_client.parser import text_string_to_metric_families
 
 from streamocc.config import load_settings
@@ -127,6 +127,8 @@ class Deployment:
         config = {name.replace("_", "."): str(value) for name, value in config.items()}
         self.admin.create_topics([NewTopic(topic, partitions, config=config)])[topic].result(60)
         wait_for(lambda: self.partition_count(topic) == partitions)
+        ends = {TopicPartition(topic, number): OffsetSpec.latest() for number in range(partitions)}
+        wait_for(lambda: not any(end.exception() for end in self.admin.list_offsets(ends).values()))
 
     def delete(self, topic):
         self.admin.delete_topics([topic])[topic].result(60)
