@@ -10,15 +10,16 @@ from streamocc.detection import ensemble, findings, refitting
 from streamocc.detection.features import Features
 from streamocc.detection.scorer import Assessment, Scorer
 from streamocc.detection.spheres import spaced
-from streamocc.detection.threshold import RecentScores
+from streamocc.detection.threshold import SHORT_SPELL, RecentScores, SpellScores
 
 _UNUSUAL = 0.005  # the rate at which normal events pass `level`
 _MAX_LEVEL = 5.0  # heavy tails must not open the window to every burst
-_SHORT_SPELL = 32  # normal scores come in runs too, so a spell's first ones count as normal
+_SHARED = -1  # in place of a slot: the shared profile, which scores a key that is too new
 _REFIT_EVERY, _KEY_REFIT_EVERY, _MIN_INTERVAL = 4096, 1024, 128
 _REFIT_DAYS = 2
 _BLOCK, _YOUNG_BLOCK, _YOUTH = 1024, 256, 8192
 _STEP_EVERY, _UPDATE_STRIDE = 2048, 8  # river's step takes one event in 8 of these
+_INFANCY = 2048
 _SAMPLE = 512
 
 
@@ -33,6 +34,7 @@ class Progress(msgspec.Struct):
     block: list[Floats] = []
     recent: RecentScores = msgspec.field(default_factory=RecentScores)
     emitted: RecentScores = msgspec.field(default_factory=RecentScores)
+    in_spells: SpellScores = msgspec.field(default_factory=SpellScores)
     level: float = 0.0  # above it a score is unusual, whatever threshold the user wants
     threshold: float = 0.0
     goal: str = ""  # the settings that `threshold` was found under
@@ -51,9 +53,15 @@ class Learner:
         """`emitted` holds the scores after feedback."""
         progress = self.progress
         spells = self.scorer.admit(assessment, progress.level, progress.seen)
-        ordinary = spells <= _SHORT_SPELL
+        # At first a long spell more likely means a poor baseline, so its start counts at once.
+        early = progress.seen + np.arange(len(spells)) < _INFANCY
+        ordinary = spells <= SHORT_SPELL * early
         progress.recent.add(assessment.scores[ordinary])
         progress.emitted.add(emitted[ordinary])
+        if len(held := np.flatnonzero(~ordinary)):
+            slots = assessment.slots[held]
+            owners = np.where(self.scorer.own.fitted[slots], slots, _SHARED)
+            progress.in_spells.add(owners, spells[held], assessment.scores[held], emitted[held])
         taught = slice(-progress.seen % _UPDATE_STRIDE, None, _UPDATE_STRIDE)
         progress.block.append(assessment.reading.white[taught][spells[taught] == 0])
         progress.seen += len(spells)
@@ -88,7 +96,17 @@ class Learner:
         length = _YOUNG_BLOCK if progress.seen < _YOUTH else _BLOCK
         progress.next_block = min(progress.seen + length, progress.next_refit)
         if progress.seen < _YOUTH or progress.seen == progress.last_step:
+            ended = progress.in_spells.release(self._spell_lengths)
+            progress.recent.add(ended["score"])
+            progress.emitted.add(ended["emitted"])
             self.set_threshold()
+
+    def _spell_lengths(self, owners: Ints) -> Ints:
+        own, shared = (
+            each.windows.records["held"] for each in (self.scorer.own, self.scorer.shared)
+        )
+        # A saved slot may be past the last one, if there is now room for fewer keys.
+        return np.where(owners == _SHARED, shared[0], own.take(owners, mode="clip"))
 
     def _refit_keys(self, slots: Ints) -> None:
         keys, profiles = self.scorer.keys, self.scorer.own
@@ -128,7 +146,7 @@ class Learner:
         cyclic = scorer.keys is None and bool(scorer.shared.cycles.rhythms["period"].any())
         if cyclic != progress.cyclic:
             progress.recent, progress.emitted = (RecentScores([scores.ravel()]) for _ in range(2))
-            progress.cyclic = cyclic
+            progress.in_spells, progress.cyclic = SpellScores(), cyclic
 
     def _sample(self, shared: refitting.Fit) -> Floats:
         """Whitened rows from the windows of the keys that have models, else from the shared one."""

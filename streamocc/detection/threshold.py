@@ -1,11 +1,12 @@
 """The score that normal events pass at a given rate, found among events that aren't all normal."""
 
 import math
+from collections.abc import Callable
 
 import msgspec
 import numpy as np
 
-from streamocc.arrays import Floats
+from streamocc.arrays import Array, Floats, Ints
 
 _REMEMBERED = 8192
 _BULK = 0.12  # the largest share of anomalies that the rule withstands
@@ -15,6 +16,8 @@ _ROUNDS = 8
 _MIN_EVIDENCE = 4
 _RAREST_KNOWN = 0.003  # dropping anomalies takes a few normal scores too
 _TIE_MARGIN, _TIED_REACH = 3.0, 15.0
+SHORT_SPELL = 32  # normal scores come in runs too
+_HELD = np.dtype([("owner", "<i8"), ("place", "<i8"), ("score", "<f8"), ("emitted", "<f8")])
 
 
 class RecentScores(msgspec.Struct):
@@ -30,6 +33,37 @@ class RecentScores(msgspec.Struct):
         self.trim()
         normal = _without_anomalies(np.sort(self.scores[0])[::-1])
         return [_threshold(normal, rate) for rate in rates]
+
+
+class SpellScores(msgspec.Struct):
+    """The scores of a spell count as normal only once it has ended, and only if it was short."""
+
+    pieces: list[Array] = []  # as bytes
+
+    def add(self, owners: Ints, places: Ints, scores: Floats, emitted: Floats) -> None:
+        """Each owner has one spell at a time. `places` count from 1 in each spell."""
+        held = np.empty(len(owners), _HELD)
+        held["owner"], held["place"] = owners, places
+        held["score"], held["emitted"] = scores, emitted
+        self.pieces.append(held.view(np.uint8))
+
+    def release(self, lengths: Callable[[Ints], Ints]) -> Array:
+        """`lengths` tells how long each owner's spell is by now, or 0 if it has none."""
+        if not self.pieces:
+            return np.empty(0, _HELD)
+        held = np.concatenate(self.pieces).view(_HELD)
+        order = np.argsort(held["owner"], kind="stable")
+        owners, places = held["owner"][order], held["place"][order]
+        latest = np.append(owners[1:] != owners[:-1], True)
+        ends = np.flatnonzero(latest | np.append(places[1:] <= places[:-1], True))
+        last = np.empty(len(held), np.int64)  # of each score's spell
+        last[order] = ends[np.searchsorted(ends, np.arange(len(held)))]
+        now = lengths(held["owner"])
+        going = latest[last] & (now >= places[last])
+        short = np.where(going, now, places[last]) <= SHORT_SPELL
+        waiting = held[short & going][-_REMEMBERED:]
+        self.pieces = [waiting.view(np.uint8)] if len(waiting) else []
+        return np.asarray(held[short & ~going])
 
 
 def _without_anomalies(ranked: Floats) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from streamocc.arrays import Bools, Floats
 from streamocc.config.detection import ThresholdSettings
 
-_CLEARANCE = 0.25  # in asinh(score)
+_CLEARANCE, _BELOW_ALL = 0.05, 1.0  # in asinh(score)
 
 
 class Curve(NamedTuple):
@@ -44,10 +44,10 @@ class Curve(NamedTuple):
         places = np.searchsorted(-self.scores, -scores)
         return np.asarray(self.tp[places] / (self.tp[places] + self.fp[places]))
 
-    def best(self, goal: ThresholdSettings) -> int:
+    def best(self, goal: ThresholdSettings, slack: float = 0.0) -> int:
         """The best point that meets the goal's constraints, or else the one that comes nearest.
 
-        The curve must hold an anomaly.
+        With `slack`, the lowest with an F score that near the best. The curve needs an anomaly.
         """
         tp, fp, fn = self.tp, self.fp, self.tp[-1] - self.tp
         precision, recall = tp / (tp + fp), tp / tp[-1]
@@ -59,14 +59,18 @@ class Curve(NamedTuple):
         }.get(goal.objective, tp / (tp + (fp + weight * fn) / (1 + weight)))
         shortfall = np.maximum(goal.min_precision - precision, 0)
         shortfall += np.maximum(goal.min_recall - recall, 0)
-        return int(np.lexsort((fp, -tp, -merit, shortfall))[0])
+        best = int(np.lexsort((fp, -tp, -merit, shortfall))[0])
+        if slack and goal.objective in ("f1", "f_beta"):
+            near = (merit >= merit[best] * (1 - slack)) & (shortfall <= shortfall[best])
+            return int(np.flatnonzero(near)[-1])
+        return best
 
-    def threshold(self, goal: ThresholdSettings) -> float:
+    def threshold(self, goal: ThresholdSettings, slack: float = 0.0) -> float:
         """Scores above it make the best point.
 
         In a wide gap it stays near the normal side, because an anomaly of a new kind may score
         less than the known ones.
         """
-        flagged, *passed = np.arcsinh(self.scores[self.best(goal) :][:2]).tolist()
-        below = passed[0] if passed else flagged - 4 * _CLEARANCE
+        flagged, *passed = np.arcsinh(self.scores[self.best(goal, slack) :][:2]).tolist()
+        below = passed[0] if passed else flagged - _BELOW_ALL
         return math.sinh(below + min((flagged - below) / 2, _CLEARANCE))

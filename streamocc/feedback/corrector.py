@@ -17,6 +17,11 @@ _SLOPE = 0.6
 _MAX_CORRECTION = 6.0
 _BEYOND = (0.05, 0.2), (-_MAX_CORRECTION, 0.25)
 _STRAYS = 4
+_REACH, _MIN_REACH = 2.0, 0.5  # times the spacing of the hard normal examples
+_ORDINARY = 2.0
+_PLAIN = 1.0  # a score too low to need a label nearby
+_PEERS, _MIN_ALIKE, _ALIKE_SHARE, _ALIKE_COSINE = 64, 8, 0.3, 0.8
+_SQUARED = Kernel.named("rbf")  # its gap is the squared distance to the nearest point
 _COST = 3.0
 _BALANCE = 0.5  # 1 would give both classes the same total weight
 _SHARPNESS = 1.0
@@ -58,11 +63,19 @@ class Examples(msgspec.Struct, frozen=True):
             kept[np.flatnonzero(group)[-room:]] = True
         return both.rows(kept)
 
+    def clustered(self, scaled: Array, threshold: float) -> Bools:
+        """Which events stand out in the same way as a good part of the latest false alarms."""
+        peers = _directions(self.scaled[~self.anomalous & (self.scores > threshold)][-_PEERS:])
+        alike = (_directions(scaled) @ peers.T > _ALIKE_COSINE).sum(axis=1)
+        return np.asarray(alike >= max(_MIN_ALIKE, _ALIKE_SHARE * len(peers)))
+
 
 class Corrector(msgspec.Struct, frozen=True):
     relevance: Floats
     svm: Svm
     ceiling: float  # in asinh(score): how high labelled normal events go
+    pardoned: Floats  # the hard examples that were labelled normal
+    reach: float  # how far from those a score may be lowered
 
     @classmethod
     def fit(cls, examples: Examples) -> Self:
@@ -76,7 +89,9 @@ class Corrector(msgspec.Struct, frozen=True):
         prior = margins(examples.scores)
         svm = Svm.fit(rows, anomalous, costs, kernel, prior, _TOLERANCE)
         highest = np.sort(np.append(examples.scores[~anomalous], [0.0] * _STRAYS))[-_STRAYS]
-        return cls(relevance, svm, max(float(np.arcsinh(highest)), _NEUTRAL))
+        ceiling = max(float(np.arcsinh(highest)), _NEUTRAL)
+        pardoned = _excess(examples.scaled[~anomalous & examples.hard])
+        return cls(relevance, svm, ceiling, pardoned, max(_REACH * _spacing(pardoned), _MIN_REACH))
 
     def correct(self, scaled: Array, scores: Floats) -> Floats:
         """The scores, on the same scale, as the labels would have them."""
@@ -84,7 +99,39 @@ class Corrector(msgspec.Struct, frozen=True):
         corrections = self.svm.score(inputs * self.relevance) / _SLOPE
         # No label vouches for an event that is more remote than any labelled normal one.
         least = np.interp(inputs[:, -1] - self.ceiling, *_BEYOND)
-        return np.sinh(inputs[:, -1] + np.minimum(np.maximum(corrections, least), _MAX_CORRECTION))
+        corrections = np.minimum(np.maximum(corrections, least), _MAX_CORRECTION)
+        # Nor for one unlike them all, which a kernel that is wide in many features still reaches.
+        lowered = np.flatnonzero((corrections < 0) & (scores > _PLAIN))
+        corrections[lowered[~self._vouched(_excess(scaled[lowered]))]] = 0.0
+        return np.sinh(inputs[:, -1] + corrections)
+
+    def _vouched(self, rows: Floats) -> Bools:
+        if not len(self.pardoned):
+            return np.zeros(len(rows), bool)
+        _, squares = _SQUARED.expand(rows, self.pardoned, np.zeros(len(self.pardoned)))
+        return squares <= self.reach**2
+
+
+def _excess(scaled: Array) -> Floats:
+    """How far each feature is outside its ordinary range, where differences are only noise."""
+    features = np.nan_to_num(scaled).astype(float)
+    return np.asarray(features - features.clip(-_ORDINARY, _ORDINARY))
+
+
+def _spacing(rows: Floats) -> float:
+    """The distance within which nine rows in ten have a neighbour."""
+    if len(rows) < 2:
+        return 0.0
+    norms = (rows**2).sum(axis=1)
+    squares = norms[:, None] + norms - 2 * rows @ rows.T
+    np.fill_diagonal(squares, np.inf)
+    return float(np.sqrt(max(np.quantile(squares.min(axis=1), 0.9), 0.0)))
+
+
+def _directions(scaled: Array) -> Floats:
+    """Unit vectors, after cubing, so that many ordinary features don't drown the remote ones."""
+    cubes = np.nan_to_num(scaled).astype(float) ** 3
+    return np.asarray(cubes / np.maximum(np.linalg.norm(cubes, axis=1, keepdims=True), 1e-9))
 
 
 def _inputs(scaled: Array, scores: Floats) -> Floats:

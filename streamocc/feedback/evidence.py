@@ -9,11 +9,12 @@ from streamocc.arrays import Array, Floats
 from streamocc.evaluation.curves import Curve
 
 _MIN_ANOMALIES, _MIN_CHANGES = 2, 4
+_BEYOND_LUCK, _CLEAR_ROC_AUC = 10, 0.95
 _MIN_GAIN = 0.04  # in average precision
 _RANKING_Z, _DECISION_Z, _INFORMATIVE_Z = 1.4, 3.0, 4.0
 _LINKED_CAUTION = 2.0
 _RUN_GAP = 256  # normal events between two runs, where events follow on from each other
-_RARE, _CLEAR_LIFT = 0.2, 0.1
+_RARE, _CLEAR_LIFT, _FAIR_ROC_AUC = 0.2, 0.1, 0.7
 
 
 class Coverage(Enum):
@@ -47,7 +48,7 @@ class Evidence(NamedTuple):
         rows &= ~self.entries["linked"] | (self.coverage is Coverage.ALL)
         tested = Evidence(self.entries[rows], self.weights[rows], self.coverage)
         gain, ranks_better = tested._ranking(in_use)
-        return ranks_better or (gain > -1e-9 and tested._decides_better(threshold, in_use))
+        return ranks_better or (gain > -1e-9 and tested._decides_better(threshold, in_use, gain))
 
     def _ranking(self, in_use: bool) -> tuple[float, bool]:
         anomalous, linked = self.entries["anomalous"], self.entries["linked"]
@@ -64,13 +65,25 @@ class Evidence(NamedTuple):
         needed = least / 4 if in_use else max(least, _RANKING_Z * noise)
         return gain, bool(gain > needed and informative(corrected))
 
-    def _decides_better(self, threshold: float, in_use: bool) -> bool:
+    def _decides_better(self, threshold: float, in_use: bool, gain: float) -> bool:
         """A run of false alarms, however long, proves too little, so linked events have no vote."""
         voters = self.entries[~self.entries["linked"]]
         was, now = ((voters[n] > threshold) == voters["anomalous"] for n in ("score", "corrected"))
-        mended, broken = (now & ~was).sum(), (was & ~now).sum()
+        mends = now & ~was
+        if not self._knows_anomalies(gain):
+            # Rare random labels call nearly every flag false, so unflagging them all would win.
+            # Unlike them, a harmless novelty is a cluster, and brings no anomalies that score low.
+            missed = voters["anomalous"] & (voters["score"] <= threshold)
+            mends &= voters["anomalous"] | voters["clustered"] & (missed.sum() < _MIN_ANOMALIES)
+        mended, broken = mends.sum(), (was & ~now).sum()
         needed = (_DECISION_Z / 2 if in_use else _DECISION_Z) * np.sqrt(mended + broken)
         return bool(mended - broken > needed)
+
+    def _knows_anomalies(self, gain: float) -> bool:
+        """A few random labels can look informative, so those must also rank higher, and high."""
+        count, curve = self.entries["anomalous"].sum(), self.curve(True)
+        clear = gain > _MIN_GAIN * count and curve.roc_auc > _CLEAR_ROC_AUC
+        return bool(count >= _BEYOND_LUCK or clear) and informative(curve)
 
 
 def informative(curve: Curve) -> bool:
@@ -78,7 +91,9 @@ def informative(curve: Curve) -> bool:
     if not (curve.tp.any() and curve.fp.any()):
         return False
     chance = curve.tp[-1] / (curve.tp[-1] + curve.fp[-1])
-    if chance < _RARE and curve.average_precision > 2 * chance + _CLEAR_LIFT:
+    # One audit weighs so much that it can lift the precision alone, so the others must agree.
+    lifted = curve.average_precision > 2 * chance + _CLEAR_LIFT and curve.roc_auc > _FAIR_ROC_AUC
+    if chance < _RARE and lifted:
         return True
     # The variance of ROC-AUC under chance, with Kish's effective number of each class.
     shares = (np.diff(counts, prepend=0) / counts[-1] for counts in (curve.tp, curve.fp))

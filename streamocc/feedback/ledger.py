@@ -16,6 +16,7 @@ ENTRY = np.dtype(
         ("flagged", "?"),
         ("audited", "?"),
         ("linked", "?"),  # the event resembles the one before it
+        ("clustered", "?"),  # it resembles many recent false alarms
     ]
 )
 

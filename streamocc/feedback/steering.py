@@ -14,11 +14,13 @@ from streamocc.feedback.evidence import Coverage, informative
 _MAX_STEP, _MIN_STEP = 0.25, 0.05  # in asinh(score): a step raises a high score by 28% at most
 _MIN_ANOMALIES = 5
 _MIN_LIFT = 2.0
+_SLACK = 0.04  # of the best F score: about its noise with a hundred labelled anomalies
 
 
 class Steering(msgspec.Struct):
     position: float | None = None  # with none, the threshold follows the false-alarm rate
     target: float | None = None
+    forgone: float | None = None  # a threshold above `target` that would do slightly better
     goal: str = ""  # the settings that `target` was found under
 
     def threshold(self, goal: ThresholdSettings, default: float) -> float:
@@ -30,11 +32,14 @@ class Steering(msgspec.Struct):
         self, curve: Curve, coverage: Coverage, goal: ThresholdSettings, default: float
     ) -> None:
         complete = coverage is not Coverage.FLAGS
-        self.target, self.goal = None, repr(goal)
+        self.target, self.forgone, self.goal = None, None, repr(goal)
         if np.count_nonzero(np.diff(curve.tp, prepend=0)) < _MIN_ANOMALIES or not _steered(goal):
             return
         if complete and informative(curve) and not _futile(curve, goal):
-            self.target = curve.threshold(goal)
+            # A rise hides kinds of anomaly that have no labels yet, so it stops as gains fade.
+            best = curve.threshold(goal)
+            self.target = min(best, max(curve.threshold(goal, _SLACK), default))
+            self.forgone = best if best > self.target else None
         # Labels for flags alone say nothing of recall, nor of any lower threshold.
         elif not complete and goal.objective in ("recall", "cost") and not goal.min_recall:
             self.target = max(curve.threshold(goal), default)

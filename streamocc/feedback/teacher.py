@@ -94,7 +94,7 @@ class Teacher:
         labelled = None
         if state.pending:
             with one_thread():
-                labelled = self._learn(state.trainer, self._store)
+                labelled = self._learn(state.trainer, self._store, self.threshold(default))
         if state.ledger.take_news() or state.steering.goal != repr(goal):
             self._review(default)
         if labelled and state.credible:
@@ -112,7 +112,7 @@ class Teacher:
         pending, self._state.pending = np.concatenate(self._state.pending), []
         return pending.view(VERDICT)[-_MAX_PENDING:]
 
-    def _learn(self, trainer: Trainer, store: CaseStore) -> tuple[Cases, Bools]:
+    def _learn(self, trainer: Trainer, store: CaseStore, threshold: float) -> tuple[Cases, Bools]:
         """Returns the confirmed anomalies and false alarms, and which are the anomalies."""
         state, verdicts, count = self._state, self._take_pending(), self._activity.count
         if verdicts["corrects"].any():
@@ -136,6 +136,9 @@ class Teacher:
         latest = trainer.study(cases, anomalous, not state.in_use, self._activity)
         # An event that resembles its neighbours is a fair test only of an SVM that predates it.
         entries["corrected"][found] = np.where(cases.linked, cases.corrected, latest)
+        high = cases.scores > threshold
+        clustered = trainer.examples.clustered(cases.scaled[high], threshold)
+        entries["clustered"][np.flatnonzero(found)[high]] = clustered
         state.ledger.add(entries)
         telling = anomalous | events["flagged"][found]
         return cases.rows(telling), anomalous[telling]
@@ -143,7 +146,9 @@ class Teacher:
     def _review(self, default: float) -> None:
         state = self._state
         evidence = state.ledger.evidence(self._settings.labels.audit_share)
-        helps = evidence.favours_svm(self.threshold(default), state.in_use)
+        # The SVM gets no credit for false alarms that the threshold leaves on purpose.
+        threshold = state.steering.forgone or self.threshold(default)
+        helps = evidence.favours_svm(threshold, state.in_use)
         if helps != state.in_use:
             news = "helps, so it joins the score" if helps else "no longer helps, so it rests"
             self._activity.say(f"the SVM trained on labels {news}")
