@@ -103,6 +103,8 @@ def test_a_burst_and_a_bad_release_reach_a_webhook_and_the_dashboard_has_data(br
         site.produce(site.events, burst, partitions=[0, 1] * 300)
         alert = wait_for(lambda: received.get("StreamoccAnomalyBurst"))
         assert alert["labels"]["detector"] == "default"
+        site.produce(site.labels, [{"id": event["id"], "label": 1} for event in burst])
+        wait_for(lambda: query(address, "sum(streamocc_labels_total)") == [4600])
 
         # O5: a producer's bad release.
         site.produce(site.events, [b"x0=SECRET"] * 20_000, partitions=[0, 1] * 10_000)

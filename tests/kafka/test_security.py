@@ -21,6 +21,7 @@ from kafka.net.transport import KafkaSSLTransport
 from streamocc.errors import UserError
 from streamocc.kafka.connect import connect
 from streamocc.kafka.topics import prepare_topics
+from streamocc.kafka.transport import Partition
 from tests.broker import Broker, free_port, missing_tools
 from tests.cluster import Deployment, recount, wait_for
 from tests.conftest import require
@@ -244,4 +245,10 @@ def test_check_names_each_missing_permission(secured, site, cli):
 
     actions = "write topic", "create topic", "use group", "use transactional"
     assert lacking(kept) == [action.split() for action in actions]
+    with (
+        closing(connect(site.settings(*scram).kafka)) as cluster,
+        closing(cluster.reader()) as reader,
+    ):
+        reader.read_from(Partition(site.events, 0), 0)
+        assert [reader.poll(1) for _ in range(2)] == [{}, {}], "a plain reader needs no group"
     assert lacking(acls) == []

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
-from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from streamocc.config.cluster import KafkaSettings
 from streamocc.kafka import transport
@@ -32,6 +32,8 @@ class LibrdkafkaReader(Reader):
             },
         )
         self._positions: dict[Partition, int] = {}
+        # It asks after the group even where it will never join, and needs no answer.
+        self._harmless = () if group else (KafkaError.GROUP_AUTHORIZATION_FAILED,)
 
     def read_from(self, partition: Partition, offset: int) -> None:
         (target,) = to_offsets({partition: offset})
@@ -51,8 +53,11 @@ class LibrdkafkaReader(Reader):
             records = self._consumer.consume(1, timeout)
             if records and self._next_poll > 1:
                 records += self._consumer.consume(self._next_poll - 1, 0)
-            for error in filter(None, map(Message.error, records)):
-                raise KafkaException(error)
+            if errors := list(filter(None, map(Message.error, records))):
+                for error in errors:
+                    if error.code() not in self._harmless:
+                        raise KafkaException(error)
+                records = [record for record in records if not record.error()]
         by_source = defaultdict[Partition, list[Message]](list)
         for source, run in groupby(records, lambda record: (record.topic(), record.partition())):
             by_source[Partition._make(source)] += run
