@@ -27,7 +27,8 @@ class Cases(NamedTuple):
     ids: Hashes
     keys: Hashes
     times: Floats
-    scores: Floats  # of the one-class models alone
+    raw: Floats  # the score of the one-class models alone
+    scores: Floats  # after precedents, and before the SVM
     corrected: Floats  # what the SVM said at the time, or NaN
     linked: Bools  # the event resembles the one before it
     values: Floats  # as in the window
@@ -47,15 +48,8 @@ class _Shelf(NamedTuple):
         size = min(max(_BYTES // (12 * width), _FEWEST), _MOST)
         ids, keys = np.zeros(size, np.uint64), np.zeros(size, np.uint64)
         features = np.zeros((size, width)), np.zeros((size, width), np.float32)
-        cases = Cases(
-            ids,
-            keys,
-            np.zeros(size),
-            np.zeros(size),
-            np.zeros(size),
-            np.zeros(size, bool),
-            *features,
-        )
+        times, raw, scores, corrected = (np.zeros(size) for _ in range(4))
+        cases = Cases(ids, keys, times, raw, scores, corrected, np.zeros(size, bool), *features)
         return cls(new_ring(size), cases, np.zeros(size, np.uint8))
 
 
@@ -98,14 +92,15 @@ class CaseStore:
 @compiled_lean
 def _file(other: _Shelf, kept: _Shelf, cases: Cases, reviewed: Bools, entry: Array) -> None:
     for wanted, (ring, shelf, marks) in enumerate((other, kept)):
-        ids, keys, times, scores, corrected, linked, values, scaled = shelf
+        ids, keys, times, raw, scores, corrected, linked, values, scaled = shelf
         for event in range(len(reviewed)):
             if reviewed[event] != wanted:
                 continue
             entry[0]["id"] = cases.ids[event]
             place = append(ring, entry[0], 0) % len(marks)
             ids[place], keys[place], marks[place] = cases.ids[event], cases.keys[event], WRITTEN
-            times[place], scores[place] = cases.times[event], cases.scores[event]
+            times[place] = cases.times[event]
+            raw[place], scores[place] = cases.raw[event], cases.scores[event]
             corrected[place], linked[place] = cases.corrected[event], cases.linked[event]
             for feature in range(values.shape[1]):
                 values[place, feature] = cases.values[event, feature]

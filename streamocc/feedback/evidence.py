@@ -5,16 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamocc.arrays import Array, Floats
+from streamocc.arrays import Array, Bools, Floats
 from streamocc.evaluation.curves import Curve
+from streamocc.feedback.trust import Trust
 
-_MIN_ANOMALIES, _MIN_CHANGES = 2, 4
-_BEYOND_LUCK, _CLEAR_ROC_AUC = 10, 0.95
+_MIN_ANOMALIES = 2
 _MIN_GAIN = 0.04  # in average precision
-_RANKING_Z, _DECISION_Z, _INFORMATIVE_Z = 1.4, 3.0, 4.0
+_RANKING_Z, _DECISION_Z = 1.4, 3.0
+_HINT, _PROOF = 3.0, 8.0  # log likelihood ratios
+_FAIR_ROC_AUC, _CLEAR_ROC_AUC = 0.7, 0.9  # many wrong labels keep it below the first
 _LINKED_CAUTION = 2.0
 _RUN_GAP = 256  # normal events between two runs, where events follow on from each other
-_RARE, _CLEAR_LIFT, _FAIR_ROC_AUC = 0.2, 0.1, 0.7
 
 
 class Coverage(Enum):
@@ -30,72 +31,110 @@ class Evidence(NamedTuple):
     weights: Floats  # how many events each entry stands for
     coverage: Coverage
 
-    def curve(self, corrected: bool) -> Curve:
-        scores = self.entries["corrected" if corrected else "score"]
+    def curve(self, trust: Trust) -> Curve:
+        """Without nominations, which go wherever the threshold does."""
+        plain, corrected, linked = (self.entries[name] for name in ("score", "corrected", "linked"))
+        scores = (trust & ~Trust.NOMINATES).apply(plain, corrected, linked, np.inf)
         rows = ~np.isnan(scores) & (self.weights > 0)
         return Curve.of(scores[rows], self.entries["anomalous"][rows], self.weights[rows])
 
-    def credible(self, curve: Curve) -> bool:
-        """Random labels go both ways, in no order, and have nothing to do with the scores."""
-        anomalous = self.entries["anomalous"]
-        changes = np.count_nonzero(anomalous[1:] != anomalous[:-1])
-        return bool(changes <= _MIN_CHANGES + _RARE * len(anomalous)) or informative(curve)
+    @property
+    def anomaly_share(self) -> float:
+        return float(self.weights @ self.entries["anomalous"] / max(self.weights.sum(), 1))
 
-    def favours_svm(self, threshold: float, in_use: bool) -> bool:
-        """To join, it must rank or decide better beyond chance. To stay takes less."""
+    def informative(self, trust: Trust) -> bool:
+        return self._agreement(trust) > _PROOF
+
+    @property
+    def scatter(self) -> float:
+        """Changes from one label to the next, beyond half of those that a random order has."""
+        anomalous = self.entries["anomalous"]
+        by_chance = 2 * anomalous.sum() * (~anomalous).sum() / max(len(anomalous), 1)
+        return float(np.count_nonzero(anomalous[1:] != anomalous[:-1]) - by_chance / 2)
+
+    def trust(self, threshold: float, present: Trust) -> Trust:
+        """To join, the SVM must rank or decide better beyond chance. To stay takes less."""
         rows = ~np.isnan(self.entries["corrected"]) & (self.weights > 0)
         # A few audits can't show that it hides the next incident.
         rows &= ~self.entries["linked"] | (self.coverage is Coverage.ALL)
         tested = Evidence(self.entries[rows], self.weights[rows], self.coverage)
-        gain, ranks_better = tested._ranking(in_use)
-        return ranks_better or (gain > -1e-9 and tested._decides_better(threshold, in_use, gain))
+        agreement = self._agreement(Trust.FULL)
+        proven = max(agreement, self._agreement(Trust.NONE)) > _PROOF
+        gain, ranks_better = tested._ranking(present is Trust.FULL)
+        roc_auc = tested.curve(Trust.FULL).roc_auc
+        if ranks_better and proven and roc_auc > _FAIR_ROC_AUC:
+            return Trust.FULL
+        # A run of false alarms, however long, proves too little, so linked events have no vote.
+        voters = tested.entries[~tested.entries["linked"] & (gain > -1e-9)]
+        pardons = _pardons_well(voters, threshold, bool(present & ~Trust.NOMINATES), proven)
+        promising = gain > _MIN_GAIN * tested.entries["anomalous"].sum() and agreement > _HINT
+        nominates = promising and roc_auc > _CLEAR_ROC_AUC
+        nominates = nominates or _nominates_well(voters, threshold, bool(present))
+        trust = Trust.PARDONS if pardons else Trust.NONE
+        return trust | Trust.NOMINATES if nominates else trust
+
+    def _agreement(self, trust: Trust) -> float:
+        """The log likelihood ratio of anomalies being more common above some score, to chance.
+
+        An audit is one label here, however many events it stands for, or luck would count too much.
+        """
+        labels = self._replace(weights=1.0 * (self.entries["sampled"] & (self.weights > 0)))
+        _, tp, fp = labels.curve(trust)
+        if not (tp.any() and fp.any()):
+            return 0.0
+        split = _log_likelihood(tp, fp) + _log_likelihood(tp[-1] - tp, fp[-1] - fp)
+        return float((split - split[-1])[tp * fp[-1] > fp * tp[-1]].max(initial=0))
+
+    def incidents(self) -> float:
+        """How many independent anomalies the labelled ones are worth: Kish's effective number."""
+        sizes = self._by_run(self.weights[self.entries["anomalous"]])
+        return float(sizes.sum() ** 2 / (sizes @ sizes))
+
+    def _by_run(self, values: Floats) -> Floats:
+        """Sums a value for each anomaly over each run of them, which is one piece of evidence."""
+        anomalous = self.entries["anomalous"]
+        apart = np.where(self.entries["linked"], self.weights / _RUN_GAP, 1) * ~anomalous
+        return np.bincount(np.cumsum(apart).astype(np.int64)[anomalous], values).astype(float)
 
     def _ranking(self, in_use: bool) -> tuple[float, bool]:
         anomalous, linked = self.entries["anomalous"], self.entries["linked"]
         if anomalous.sum() < _MIN_ANOMALIES:
             return 0.0, False
-        corrected = self.curve(True)
-        before = self.curve(False).precision_at(self.entries["score"][anomalous])
+        corrected = self.curve(Trust.FULL)
+        before = self.curve(Trust.NONE).precision_at(self.entries["score"][anomalous])
         after = corrected.precision_at(self.entries["corrected"][anomalous])
-        # A run of anomalies is one piece of evidence, and one incident is often like the next.
-        apart = np.where(linked, self.weights / _RUN_GAP, 1) * ~anomalous
-        runs = np.bincount(np.cumsum(apart).astype(np.int64)[anomalous], after - before)
+        runs = self._by_run(after - before)
+        # One incident is often like the next.
         noise = np.linalg.norm(runs) * (1 + _LINKED_CAUTION * linked.mean())
         gain, least = float(runs.sum()), _MIN_GAIN * anomalous.sum()
         needed = least / 4 if in_use else max(least, _RANKING_Z * noise)
-        return gain, bool(gain > needed and informative(corrected))
-
-    def _decides_better(self, threshold: float, in_use: bool, gain: float) -> bool:
-        """A run of false alarms, however long, proves too little, so linked events have no vote."""
-        voters = self.entries[~self.entries["linked"]]
-        was, now = ((voters[n] > threshold) == voters["anomalous"] for n in ("score", "corrected"))
-        mends = now & ~was
-        if not self._knows_anomalies(gain):
-            # Rare random labels call nearly every flag false, so unflagging them all would win.
-            # Unlike them, a harmless novelty is a cluster, and brings no anomalies that score low.
-            missed = voters["anomalous"] & (voters["score"] <= threshold)
-            mends &= voters["anomalous"] | voters["clustered"] & (missed.sum() < _MIN_ANOMALIES)
-        mended, broken = mends.sum(), (was & ~now).sum()
-        needed = (_DECISION_Z / 2 if in_use else _DECISION_Z) * np.sqrt(mended + broken)
-        return bool(mended - broken > needed)
-
-    def _knows_anomalies(self, gain: float) -> bool:
-        """A few random labels can look informative, so those must also rank higher, and high."""
-        count, curve = self.entries["anomalous"].sum(), self.curve(True)
-        clear = gain > _MIN_GAIN * count and curve.roc_auc > _CLEAR_ROC_AUC
-        return bool(count >= _BEYOND_LUCK or clear) and informative(curve)
+        return gain, bool(gain > needed)
 
 
-def informative(curve: Curve) -> bool:
-    """Whether the scores and the labels have more to do with each other than chance would."""
-    if not (curve.tp.any() and curve.fp.any()):
-        return False
-    chance = curve.tp[-1] / (curve.tp[-1] + curve.fp[-1])
-    # One audit weighs so much that it can lift the precision alone, so the others must agree.
-    lifted = curve.average_precision > 2 * chance + _CLEAR_LIFT and curve.roc_auc > _FAIR_ROC_AUC
-    if chance < _RARE and lifted:
-        return True
-    # The variance of ROC-AUC under chance, with Kish's effective number of each class.
-    shares = (np.diff(counts, prepend=0) / counts[-1] for counts in (curve.tp, curve.fp))
-    noise = np.sqrt(sum(share @ share for share in shares) / 12)
-    return bool(curve.roc_auc - 0.5 > _INFORMATIVE_Z * noise)
+def _pardons_well(voters: Array, threshold: float, in_use: bool, proven: bool) -> bool:
+    anomalous, high = voters["anomalous"], voters["score"] > threshold
+    pardoned = high & (voters["corrected"] <= threshold)
+    mends = pardoned & ~anomalous
+    if not proven:
+        # Rare random labels call nearly every flag false, so unflagging them all would win.
+        # Unlike them, a harmless novelty is a cluster, and brings no anomalies that score low.
+        mends &= voters["clustered"] & ((anomalous & ~high).sum() < _MIN_ANOMALIES)
+    return _outweigh(mends, pardoned & anomalous, in_use)
+
+
+def _nominates_well(voters: Array, threshold: float, in_use: bool) -> bool:
+    raised = (voters["score"] <= threshold) & (voters["corrected"] > threshold)
+    return _outweigh(raised & voters["anomalous"], raised & ~voters["anomalous"], in_use)
+
+
+def _outweigh(mends: Bools, breaks: Bools, in_use: bool) -> bool:
+    mended, broken = mends.sum(), breaks.sum()
+    needed = (_DECISION_Z / 2 if in_use else _DECISION_Z) * np.sqrt(mended + broken)
+    return bool(mended - broken > needed)
+
+
+def _log_likelihood(anomalies: Floats, normals: Floats) -> Floats:
+    """Of these labels, if each is an anomaly by chance at their own rate."""
+    counts = np.stack([anomalies, normals])
+    shares = np.maximum(counts, 1e-9) / np.maximum(counts.sum(axis=0), 1e-9)
+    return np.asarray((counts * np.log(shares)).sum(axis=0))

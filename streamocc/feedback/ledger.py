@@ -15,6 +15,7 @@ ENTRY = np.dtype(
         ("anomalous", "?"),
         ("flagged", "?"),
         ("audited", "?"),
+        ("sampled", "?"),  # thinning would have kept it under either label
         ("linked", "?"),  # the event resembles the one before it
         ("clustered", "?"),  # it resembles many recent false alarms
     ]
@@ -37,9 +38,10 @@ class Ledger(msgspec.Struct):
     def add(self, entries: Array) -> None:
         """Plainly normal events are thinned, so that rare anomalies stay in view for longer."""
         easy = np.fmax(entries["score"], entries["corrected"]) < _EASY
-        easy &= ~(entries["anomalous"] | entries["flagged"] | entries["audited"])
-        entries["weight"] = np.where(easy, _THINNING, 1)
-        kept = entries[~easy | (scramble(entries["id"]) % np.uint64(_THINNING) == 0)]
+        easy &= ~(entries["flagged"] | entries["audited"])
+        entries["sampled"] = ~easy | (scramble(entries["id"]) % np.uint64(_THINNING) == 0)
+        entries["weight"] = np.where(easy & ~entries["anomalous"], _THINNING, 1)
+        kept = entries[entries["sampled"] | entries["anomalous"]]
         joined = np.concatenate([self.content, kept.view(np.uint8)])
         self.content = joined[-_CAPACITY * ENTRY.itemsize :]
         # A plainly normal event is less news than a flag or an anomaly.

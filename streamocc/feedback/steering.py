@@ -9,12 +9,13 @@ from streamocc.activity import Activity
 from streamocc.config.detection import ThresholdSettings
 from streamocc.evaluation.curves import Curve
 from streamocc.feedback.counters import THRESHOLD_MOVES
-from streamocc.feedback.evidence import Coverage, informative
+from streamocc.feedback.evidence import Coverage, Evidence
+from streamocc.feedback.trust import Trust
 
 _MAX_STEP, _MIN_STEP = 0.25, 0.05  # in asinh(score): a step raises a high score by 28% at most
 _MIN_ANOMALIES = 5
 _MIN_LIFT = 2.0
-_SLACK = 0.04  # of the best F score: about its noise with a hundred labelled anomalies
+_NOISE, _MIN_SLACK = 0.4, 0.04  # of the best F score, with one labelled incident and with many
 
 
 class Steering(msgspec.Struct):
@@ -29,16 +30,17 @@ class Steering(msgspec.Struct):
         return self.position if self.position is not None and _steered(goal) else default
 
     def aim(
-        self, curve: Curve, coverage: Coverage, goal: ThresholdSettings, default: float
+        self, evidence: Evidence, trust: Trust, goal: ThresholdSettings, default: float
     ) -> None:
-        complete = coverage is not Coverage.FLAGS
+        curve, complete = evidence.curve(trust), evidence.coverage is not Coverage.FLAGS
         self.target, self.forgone, self.goal = None, None, repr(goal)
         if np.count_nonzero(np.diff(curve.tp, prepend=0)) < _MIN_ANOMALIES or not _steered(goal):
             return
-        if complete and informative(curve) and not _futile(curve, goal):
+        if complete and evidence.informative(trust) and not _futile(curve, goal):
             # A rise hides kinds of anomaly that have no labels yet, so it stops as gains fade.
             best = curve.threshold(goal)
-            self.target = min(best, max(curve.threshold(goal, _SLACK), default))
+            slack = max(_NOISE / math.sqrt(evidence.incidents()), _MIN_SLACK)
+            self.target = min(best, max(curve.threshold(goal, slack), default))
             self.forgone = best if best > self.target else None
         # Labels for flags alone say nothing of recall, nor of any lower threshold.
         elif not complete and goal.objective in ("recall", "cost") and not goal.min_recall:

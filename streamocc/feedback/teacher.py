@@ -13,21 +13,37 @@ from streamocc.feedback import counters
 from streamocc.feedback.cases import Cases, CaseStore
 from streamocc.feedback.corrector import Examples
 from streamocc.feedback.ledger import ENTRY, Ledger
+from streamocc.feedback.precedents import Precedents
 from streamocc.feedback.steering import Steering
 from streamocc.feedback.trainer import Trainer
+from streamocc.feedback.trust import Trust
 from streamocc.packing import Changes, Parts, pack, part
 from streamocc.records import Events
 
 _MAX_PENDING, _MAX_PIECES = 65_536, 256
+_RIFE = 0.2  # the share of a window that its scale is fitted without
+_MAX_DOUBT = 8
 
 
 class _State(msgspec.Struct):
     pending: list[Array] = []  # verdicts, as bytes
     trainer: Trainer | None = None  # from the first scored event on
+    precedents: Precedents | None = None  # from the first label for a linked event on
     ledger: Ledger = msgspec.field(default_factory=Ledger)
     steering: Steering = msgspec.field(default_factory=Steering)
-    in_use: bool = False
-    credible: bool = True
+    trust: Trust = Trust.NONE
+    doubt: float = 0.0  # about how many labelled anomalies look random
+    rife: bool = False  # anomalies are more common than a refit can set aside
+    threshold: float = 0.0  # in force since the last block ended
+
+    @property
+    def credible_precedents(self) -> Precedents | None:
+        """Their anomalies come in runs, so even one stray anomaly is suspect."""
+        return self.precedents if self.doubt <= 1 else None
+
+    @property
+    def in_use(self) -> bool:
+        return self.trust is not Trust.NONE
 
 
 class Teacher:
@@ -50,26 +66,24 @@ class Teacher:
         return self._state.steering.threshold(self._settings.threshold, default)
 
     def corrected(self, assessment: Assessment) -> Floats:
-        trainer = self._state.trainer
-        if trainer and trainer.corrector and self._state.in_use:
-            return trainer.corrector.correct(assessment.reading.scaled, assessment.scores)
-        return assessment.scores
+        return self._opinions(assessment)[1]
 
     def advise(self, events: Events, assessment: Assessment, default: float) -> Advice:
         """Correct the scores, and keep the features for when the labels come."""
-        state, plain, scores = self._state, assessment.scores, self.corrected(assessment)
-        shown = {"svm": scores - plain} if state.in_use else {}
+        state, raw, (plain, scores) = self._state, assessment.scores, self._opinions(assessment)
+        shown = {"precedents": plain - raw} if state.credible_precedents else {}
+        shown |= {"svm": scores - plain} if state.in_use else {}
         advice = Advice(scores, self.threshold(default), shown)
         if not self._settings.feedback.enabled:
             return advice
         scaled, linked = assessment.reading.scaled, assessment.recall.active
         state.trainer = state.trainer or Trainer(Examples.none(scaled.shape[1]))
         state.trainer.seen += len(events)
-        on_record = scores if state.in_use else np.full(len(events), np.nan)
-        if state.trainer.corrector and not state.in_use and linked.any():
+        on_record = scores.copy() if state.in_use else np.full(len(events), np.nan)
+        if state.trainer.corrector and state.trust is not Trust.FULL and linked.any():
             on_record[linked] = state.trainer.corrector.correct(scaled[linked], plain[linked])
         whose = events.ids.hashes(), events.key_hashes(), assessment.table.times
-        cases = Cases(*whose, plain, on_record, linked, assessment.values, scaled)
+        cases = Cases(*whose, raw, plain, on_record, linked, assessment.values, scaled)
         reviewed = events.drawn(self._settings.labels.audit_share) | (scores > advice.threshold)
         self._store = self._store or CaseStore(scaled.shape[1])
         self._store.add(cases, reviewed)
@@ -97,16 +111,31 @@ class Teacher:
                 labelled = self._learn(state.trainer, self._store, self.threshold(default))
         if state.ledger.take_news() or state.steering.goal != repr(goal):
             self._review(default)
-        if labelled and state.credible:
+        if labelled and state.doubt <= _MAX_DOUBT:
             cases, anomalous = labelled
-            edits = detector.amend(cases.keys, cases.times, cases.values, ~anomalous)
+            # A run is many copies of one row. Editing it in or out distorts more than it mends.
+            rows = ~cases.linked | anomalous & state.rife
+            keys, times, values = cases.keys[rows], cases.times[rows], cases.values[rows]
+            edits = detector.amend(keys, times, values, ~anomalous[rows])
             self._activity.count(counters.WINDOW_EDITS, edits)
         state.steering.step(goal, default, self._activity)
+        state.threshold = self.threshold(default)
 
     def snapshot(self) -> Changes:
         changed, self._changed = self._changed, False
         own: Changes = {"feedback": pack(self._state) if changed else None}
         return own | (self._store.snapshot() if self._store else {})
+
+    def _opinions(self, assessment: Assessment) -> tuple[Floats, Floats]:
+        """The scores after precedents, and those after the SVM too."""
+        state, scaled, scores = self._state, assessment.reading.scaled, assessment.scores
+        linked = assessment.recall.active
+        if precedents := state.credible_precedents:
+            scores = precedents.adjust(scaled, scores, linked)
+        if state.trainer and state.trainer.corrector and state.in_use:
+            corrected = state.trainer.corrector.correct(scaled, scores)
+            return scores, state.trust.apply(scores, corrected, linked, state.threshold)
+        return scores, scores
 
     def _take_pending(self) -> Array:
         pending, self._state.pending = np.concatenate(self._state.pending), []
@@ -119,6 +148,8 @@ class Teacher:
             ids = verdicts["event"]["id"]
             state.ledger.withdraw(ids[verdicts["corrects"]])
             trainer.withdraw(ids[verdicts["corrects"]])
+            if state.precedents:
+                state.precedents = state.precedents.without(ids[verdicts["corrects"]])
             from_end = np.unique(ids[::-1], return_index=True)[1]
             verdicts = verdicts[np.sort(len(ids) - 1 - from_end)]
         events = verdicts["event"]
@@ -127,31 +158,40 @@ class Teacher:
         count(counters.LESSONS, found.sum(), "models")
         count(counters.LESSONS, (~found).sum(), "threshold")
 
-        entries = np.zeros(len(verdicts), ENTRY)
+        entries, on_trial = np.zeros(len(verdicts), ENTRY), not state.trust & ~Trust.NOMINATES
         for name in ("id", "score", "flagged", "audited"):
             entries[name] = events[name]
         entries["anomalous"] = verdicts["anomalous"]
-        entries["corrected"] = events["score"] if state.in_use else np.nan
+        entries["corrected"] = np.nan if on_trial else events["score"]
         entries["score"][found], entries["linked"][found] = cases.scores, cases.linked
-        latest = trainer.study(cases, anomalous, not state.in_use, self._activity)
+        latest = trainer.study(cases, anomalous, on_trial, self._activity)
         # An event that resembles its neighbours is a fair test only of an SVM that predates it.
         entries["corrected"][found] = np.where(cases.linked, cases.corrected, latest)
         high = cases.scores > threshold
         clustered = trainer.examples.clustered(cases.scaled[high], threshold)
         entries["clustered"][np.flatnonzero(found)[high]] = clustered
         state.ledger.add(entries)
+        if (linked := cases.linked).any():
+            state.precedents = (
+                state.precedents or Precedents.none(cases.scaled.shape[1])
+            ).extended(
+                cases.ids[linked], cases.scaled[linked], cases.raw[linked], anomalous[linked]
+            )
         telling = anomalous | events["flagged"][found]
         return cases.rows(telling), anomalous[telling]
 
     def _review(self, default: float) -> None:
-        state = self._state
+        state, goal = self._state, self._settings.threshold
         evidence = state.ledger.evidence(self._settings.labels.audit_share)
         # The SVM gets no credit for false alarms that the threshold leaves on purpose.
         threshold = state.steering.forgone or self.threshold(default)
-        helps = evidence.favours_svm(threshold, state.in_use)
-        if helps != state.in_use:
-            news = "helps, so it joins the score" if helps else "no longer helps, so it rests"
+        trust = evidence.trust(threshold, state.trust)
+        if goal.objective == "false_alarm_rate":
+            trust &= ~Trust.NOMINATES  # a pinned rate has no room for more flags
+        if bool(trust) != state.in_use:
+            news = "helps, so it joins the score" if trust else "no longer helps, so it rests"
             self._activity.say(f"the SVM trained on labels {news}")
-        curve = evidence.curve(corrected=helps)
-        state.in_use, state.credible = helps, evidence.credible(curve)
-        state.steering.aim(curve, evidence.coverage, self._settings.threshold, default)
+        # Random labels go both ways, in no order, and have nothing to do with the scores.
+        state.trust, state.doubt = trust, 0.0 if evidence.informative(trust) else evidence.scatter
+        state.rife = evidence.anomaly_share > _RIFE
+        state.steering.aim(evidence, trust, goal, default)

@@ -26,10 +26,14 @@ def test_l7_labels_for_one_cluster_spare_others_in_many_features(features):
     assert flagged(axes[-1], 40) > 0.9
 
 
-@pytest.mark.parametrize("seed", [1, 3])
 @pytest.mark.parametrize(
-    ("features", "share", "count", "reviewed_only"),
-    [(3, 0.01, 12_000, True), (10, 0.05, 8000, True), (10, 0.05, 8000, False)],
+    ("features", "share", "count", "reviewed_only", "seed"),
+    [
+        *((3, 0.01, 12_000, True, seed) for seed in (1, 3)),
+        *((10, 0.05, 8000, False, seed) for seed in (1, 3)),
+        *((10, 0.05, 8000, True, seed) for seed in range(30)),
+        (3, 0.05, 12_000, True, 29),  # a few audits happen to be anomalies where the SVM expects
+    ],
 )
 def test_l8_rare_random_labels_do_no_harm(features, share, count, reviewed_only, seed):
     random = np.random.default_rng(seed)
