@@ -9,6 +9,7 @@ from streamocc.arrays import Array
 from streamocc.config.labels import LabelSettings
 from streamocc.errors import DamagedStateError
 from streamocc.evaluation.matching import (
+    TRACED,
     VERDICT,
     Fate,
     Ledger,
@@ -24,6 +25,7 @@ from streamocc.records import Decisions, Events, Labels
 
 # An early label looks just like one for another partition's event, so only so many are kept.
 _EARLY_CAPACITY = 131_072
+_TRACED_CAPS = 4  # evicted events are traced until this many times the cap have followed them
 
 FATES = Counted(
     "labels",
@@ -35,14 +37,23 @@ UNLABELLED = Counted(
     "unlabelled_events",
     "Events that stopped waiting: assumed normal at the horizon, or evicted by the cap.",
     "fate",
-    tuple(fate.name.lower() for fate in Fate if fate >= Fate.ASSUMED),
+    (Fate.ASSUMED.name.lower(), Fate.EVICTED.name.lower()),
 )
+UNMATCHED = Counted(
+    "unmatched_labels",
+    "Labels that came after the cap evicted their event (estimated from a sample), "
+    "or that were pushed out while they could still wait for it.",
+    "cause",
+    (Fate.EVENT_EVICTED.name.lower(), Fate.PUSHED_OUT.name.lower()),
+)
+_FAMILIES = {value: family for family in (FATES, UNLABELLED, UNMATCHED) for value in family.values}
 
 
 class Join:
     def __init__(self, settings: LabelSettings, activity: Activity) -> None:
         self._activity = activity
-        capacities = settings.max_waiting, settings.max_waiting // 4, _EARLY_CAPACITY
+        cap = settings.max_waiting
+        capacities = cap, cap // 4, _EARLY_CAPACITY, _TRACED_CAPS * cap // TRACED + 1
         self._tables = Tables(*map(new_ring, capacities))
         self._rules = Rules(
             settings.horizon, settings.unlabelled == "normal", np.zeros(2, np.int64)
@@ -52,10 +63,11 @@ class Join:
         return size(self._tables.recent) + size(self._tables.kept)
 
     def load(self, saved: Parts) -> list[DamagedStateError]:
-        recent, kept, early = self._tables
+        recent, kept, early, gone = self._tables
         ledger = Ledger(np.zeros(0, VERDICT), np.zeros(1, np.int64), np.zeros(len(Fate), np.int64))
         return [
             *load_ring(early, "join/early", saved, partial(extend, early)),
+            *load_ring(gone, "join/gone", saved, partial(extend, gone)),
             *load_ring(kept, "join/kept", saved, partial(extend, kept)),
             *load_ring(recent, "join/recent", saved, partial(readmit, self._tables, ledger)),
         ]
@@ -87,6 +99,6 @@ class Join:
             )
             verdicts.append(room[: ledger.filled[0]])
         for fate in map(Fate, np.flatnonzero(fates).tolist()):
-            family = FATES if fate < Fate.ASSUMED else UNLABELLED
-            self._activity.count(family, fates[fate], fate.name.lower())
+            name = fate.name.lower()
+            self._activity.count(_FAMILIES[name], fates[fate], name)
         return verdicts[0] if len(verdicts) == 1 else np.concatenate(verdicts)

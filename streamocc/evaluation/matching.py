@@ -10,10 +10,11 @@ from streamocc.evaluation.ring import ROW, Ring, append, find, find_earlier, set
 
 _EARLY_LIFETIME = 3_600_000
 _UNLABELLED = 0
+TRACED = 64  # the id of one evicted event in this many is remembered
 
 
 class Fate(IntEnum):
-    """What became of a label that met its event; the last two are of events that met none."""
+    """What became of a label that met its event; then of events and of labels that met none."""
 
     MATCHED = 0
     EARLY = 1
@@ -24,6 +25,8 @@ class Fate(IntEnum):
     WARMING_UP = 6
     ASSUMED = 7
     EVICTED = 8
+    EVENT_EVICTED = 9
+    PUSHED_OUT = 10
 
 
 VERDICT = np.dtype(
@@ -41,6 +44,7 @@ class Tables(NamedTuple):
     recent: Ring
     kept: Ring  # flagged and audited events that the cap has pushed out of `recent`
     early: Ring  # labels that have met no event
+    gone: Ring  # a sample of the evicted events
 
 
 class Rules(NamedTuple):
@@ -117,7 +121,7 @@ def _settle(ring: Ring, which: int, now: int, rules: Rules, ledger: Ledger) -> N
 
 @compiled_lean
 def _make_room(tables: Tables, ledger: Ledger) -> None:
-    recent, kept, _ = tables
+    recent, kept, _, gone = tables
     if size(recent) < len(recent.rows):
         return
     slot = recent.span[0] % len(recent.rows)
@@ -125,16 +129,30 @@ def _make_room(tables: Tables, ledger: Ledger) -> None:
     # An id that is in `kept` already has to be superseded there by its later event.
     if oldest["flagged"] or oldest["audited"] or find(kept, oldest["id"]) >= 0:
         if size(kept) == len(kept.rows):
-            ledger.fates[Fate.EVICTED.value] += kept.marks[kept.span[0] % size(kept)] == _UNLABELLED
+            _evict(kept, gone, ledger)
         append(kept, oldest, mark)
-    elif mark == _UNLABELLED:
-        ledger.fates[Fate.EVICTED.value] += 1
+    else:
+        _evict(recent, gone, ledger)
+
+
+@compiled_lean
+def _evict(ring: Ring, gone: Ring, ledger: Ledger) -> None:
+    slot = ring.span[0] % len(ring.rows)
+    ledger.fates[Fate.EVICTED.value] += ring.marks[slot] == _UNLABELLED
+    if _traced(ring.rows[slot]["id"]):
+        append(gone, ring.rows[slot], _UNLABELLED)
+
+
+@compiled_lean
+def _traced(id_hash: np.uint64) -> bool:
+    # By the middle bits, which have no part in choosing audits and little in choosing buckets.
+    return bool((id_hash >> np.uint64(32)) % np.uint64(TRACED) == 0)
 
 
 @compiled_lean
 def _claim(tables: Tables, number: int, ledger: Ledger) -> None:
     """A new event takes the labels that came ahead of it. The newest of them counts."""
-    recent, _, early = tables
+    recent, _, early, _ = tables
     event, verdict = recent.rows[number % len(recent.rows)], _UNLABELLED
     waiting = find(early, event["id"])
     while waiting >= 0:
@@ -164,7 +182,14 @@ def _hear(tables: Tables, label: np.void, mark: int, horizon: int, ledger: Ledge
         else:
             _judge(ring, number, mark, Fate.MATCHED, ledger)
         return
-    append(tables.early, label, mark)
+    if _traced(label["id"]) and find(tables.gone, label["id"]) >= 0:
+        ledger.fates[Fate.EVENT_EVICTED.value] += TRACED
+    early = tables.early
+    if size(early) == len(early.rows):
+        oldest = early.marks[early.span[0] % len(early.rows)]
+        if oldest != _UNLABELLED and label["time"] - oldest // 4 <= _EARLY_LIFETIME:
+            ledger.fates[Fate.PUSHED_OUT.value] += 1
+    append(early, label, mark)
 
 
 @compiled_lean

@@ -3,7 +3,7 @@
 from streamocc import task
 from streamocc.activity import Counted, histogram
 from streamocc.evaluation.estimates import SCORE_FLOORS
-from streamocc.evaluation.join import UNLABELLED
+from streamocc.evaluation.join import UNLABELLED, UNMATCHED
 from streamocc.evaluation.scoreboard import LABEL_DELAY
 from streamocc.records import Reason
 
@@ -40,6 +40,7 @@ ALL = (
         REJECTED_LABELS,
         LABELS_HEARD,
         UNLABELLED,
+        UNMATCHED,
         LABEL_DELAY,
         RESULT_DELAY,
         SCORES,

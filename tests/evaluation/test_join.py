@@ -1,6 +1,7 @@
 from collections import Counter
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -75,6 +76,27 @@ def test_the_cap_keeps_flagged_and_audited_events_longest():
     assert judge.evidence().counted == Confusion(tp=1, fn=2)
     assert len(judge.join) == 102
     assert judge.counts("unlabelled_events") == {"evicted": 901}
+
+
+def test_labels_for_evicted_events_are_estimated_apart_from_unknown_ids():
+    judge = Judge("labels.max_waiting=20000")
+    judge.emit(range(70_000))
+    judge.restart()
+    judge.label(range(100_000, 110_000), False)
+    assert not judge.counts("unmatched_labels")
+    judge.label(range(70_000), False)
+    assert judge.counts("labels") == {"matched": 20_000}
+    assert judge.counts("unmatched_labels") == {"event_evicted": pytest.approx(50_000, rel=0.1)}
+
+
+def test_early_labels_that_are_pushed_out_while_they_could_wait_are_counted():
+    judge, room = Judge(), 131_072
+    judge.label(range(room), False)
+    judge.emit(range(10))
+    judge.label(range(room, room + 100), False)
+    judge.now += 2 * HOUR
+    judge.label(range(room + 100, room + 200), False)
+    assert judge.counts("unmatched_labels") == {"pushed_out": 90}
 
 
 def test_a_lower_cap_keeps_flagged_events_longest_too():
