@@ -55,5 +55,5 @@ def demo(
 
     program = "python -m streamocc" if sys.argv[0].endswith("__main__.py") else sys.argv[0]
     replay = f"{program} replay {shlex.quote(str(Shuttle().path))} --set input.label=anomaly"
-    console.print("\nNext, replay this data as a file, or a CSV of your own:")
+    console.print("\nNext, replay the file with all its sensors, or a CSV of your own:")
     console.print(f"  {replay}", markup=False, soft_wrap=True)

@@ -7,15 +7,23 @@ from streamocc.config import Settings
 from streamocc.kafka.transport import Outgoing, Writer
 
 LABEL_DELAY = 2000  # events
+# With all nine, the one-class models catch every anomaly at once, and leave labels little to show.
+SENSORS = "f1", "f2", "f4", "f6"
+
+
+def messages() -> tuple[list[bytes], list[bytes]]:
+    """The events, and their labels."""
+    events, labels, encode = [], [], msgspec.json.encode
+    for number, (row, label) in enumerate(Shuttle()):
+        events.append(encode({"id": f"e{number}"} | {name: row[name] for name in SENSORS}))
+        labels.append(encode({"id": f"e{number}", "label": label}))
+    return events, labels
 
 
 class ShuttleStream:
     def __init__(self, writer: Writer, settings: Settings) -> None:
         self._writer, self._topics = writer, settings.topics
-        rows = list(enumerate(Shuttle()))
-        encode = msgspec.json.encode
-        self._events = [encode({"id": f"e{n}", **sensors}) for n, (sensors, _) in rows]
-        self._labels = [encode({"id": f"e{n}", "label": label}) for n, (_, label) in rows]
+        self._events, self._labels = messages()
         self.events_sent = self.labels_sent = 0
 
     def __len__(self) -> int:

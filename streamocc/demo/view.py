@@ -13,6 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from streamocc.config.section import format_duration
+from streamocc.demo.shuttle import SENSORS
 from streamocc.evaluation.confusion import Confusion
 from streamocc.evaluation.display import confusion_table, show_ratio
 from streamocc.evaluation.scoreboard import OUTCOMES
@@ -66,7 +67,8 @@ class View:
             confusion_table(rolling),
             self._trends(),
         )
-        return Panel(body, title="streamocc on NASA's Shuttle data", subtitle=Text(self._url))
+        title = f"streamocc on {len(SENSORS)} of the 9 sensors in NASA's Shuttle data"
+        return Panel(body, title=title, subtitle=Text(self._url))
 
     def summary(self) -> RenderableType:
         total = Confusion(*(self._status.counts[OUTCOMES, name] for name in OUTCOMES.values))
