@@ -57,15 +57,17 @@ class Evidence(NamedTuple):
         rows = ~np.isnan(self.entries["corrected"]) & (self.weights > 0)
         # A few audits can't show that it hides the next incident.
         rows &= ~self.entries["linked"] | (self.coverage is Coverage.ALL)
-        tested = Evidence(self.entries[rows], self.weights[rows], self.coverage)
+        if not rows.any():
+            return Trust.NONE
+        tested = Evidence(self.entries.compress(rows), self.weights[rows], self.coverage)
         agreement = self._agreement(Trust.FULL)
-        proven = max(agreement, self._agreement(Trust.NONE)) > _PROOF
-        gain, ranks_better = tested._ranking(present is Trust.FULL)
-        roc_auc = tested.curve(Trust.FULL).roc_auc
+        proven = agreement > _PROOF
+        curve = tested.curve(Trust.FULL)
+        (gain, ranks_better), roc_auc = tested._ranking(curve, present is Trust.FULL), curve.roc_auc
         if ranks_better and proven and roc_auc > _FAIR_ROC_AUC:
             return Trust.FULL
         # A run of false alarms, however long, proves too little, so linked events have no vote.
-        voters = tested.entries[~tested.entries["linked"] & (gain > -1e-9)]
+        voters = tested.entries.compress(~tested.entries["linked"] & (gain > -1e-9))
         pardons = _pardons_well(voters, threshold, bool(present & ~Trust.NOMINATES), proven)
         promising = gain > _MIN_GAIN * tested.entries["anomalous"].sum() and agreement > _HINT
         nominates = promising and roc_auc > _CLEAR_ROC_AUC
@@ -96,11 +98,10 @@ class Evidence(NamedTuple):
         apart = np.where(self.entries["linked"], self.weights / _RUN_GAP, 1) * ~anomalous
         return np.bincount(np.cumsum(apart).astype(np.int64)[anomalous], values).astype(float)
 
-    def _ranking(self, in_use: bool) -> tuple[float, bool]:
+    def _ranking(self, corrected: Curve, in_use: bool) -> tuple[float, bool]:
         anomalous, linked = self.entries["anomalous"], self.entries["linked"]
         if anomalous.sum() < _MIN_ANOMALIES:
             return 0.0, False
-        corrected = self.curve(Trust.FULL)
         before = self.curve(Trust.NONE).precision_at(self.entries["score"][anomalous])
         after = corrected.precision_at(self.entries["corrected"][anomalous])
         runs = self._by_run(after - before)

@@ -41,7 +41,7 @@ class Ledger(msgspec.Struct):
         easy &= ~(entries["flagged"] | entries["audited"])
         entries["sampled"] = ~easy | (scramble(entries["id"]) % np.uint64(_THINNING) == 0)
         entries["weight"] = np.where(easy & ~entries["anomalous"], _THINNING, 1)
-        kept = entries[entries["sampled"] | entries["anomalous"]]
+        kept = entries.compress(entries["sampled"] | entries["anomalous"])
         joined = np.concatenate([self.content, kept.view(np.uint8)])
         self.content = joined[-_CAPACITY * ENTRY.itemsize :]
         # A plainly normal event is less news than a flag or an anomaly.

@@ -30,13 +30,18 @@ class Steering(msgspec.Struct):
         return self.position if self.position is not None and _steered(goal) else default
 
     def aim(
-        self, evidence: Evidence, trust: Trust, goal: ThresholdSettings, default: float
+        self,
+        evidence: Evidence,
+        trust: Trust,
+        informative: bool,
+        goal: ThresholdSettings,
+        default: float,
     ) -> None:
         curve, complete = evidence.curve(trust), evidence.coverage is not Coverage.FLAGS
         self.target, self.forgone, self.goal = None, None, repr(goal)
         if np.count_nonzero(np.diff(curve.tp, prepend=0)) < _MIN_ANOMALIES or not _steered(goal):
             return
-        if complete and evidence.informative(trust) and not _futile(curve, goal):
+        if complete and informative and not _futile(curve, goal):
             # A rise hides kinds of anomaly that have no labels yet, so it stops as gains fade.
             best = curve.threshold(goal)
             slack = max(_NOISE / math.sqrt(evidence.incidents()), _MIN_SLACK)

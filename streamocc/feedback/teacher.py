@@ -12,6 +12,7 @@ from streamocc.evaluation.matching import VERDICT
 from streamocc.feedback import counters
 from streamocc.feedback.cases import Cases, CaseStore
 from streamocc.feedback.corrector import Examples
+from streamocc.feedback.evidence import Coverage
 from streamocc.feedback.ledger import ENTRY, Ledger
 from streamocc.feedback.precedents import Precedents
 from streamocc.feedback.steering import Steering
@@ -32,6 +33,7 @@ class _State(msgspec.Struct):
     ledger: Ledger = msgspec.field(default_factory=Ledger)
     steering: Steering = msgspec.field(default_factory=Steering)
     trust: Trust = Trust.NONE
+    coverage: Coverage = Coverage.FLAGS
     doubt: float = 0.0  # about how many labelled anomalies look random
     rife: bool = False  # anomalies are more common than a refit can set aside
     threshold: float = 0.0  # in force since the last block ended
@@ -80,11 +82,12 @@ class Teacher:
         state.trainer = state.trainer or Trainer(Examples.none(scaled.shape[1]))
         state.trainer.seen += len(events)
         on_record = scores.copy() if state.in_use else np.full(len(events), np.nan)
-        if state.trainer.corrector and state.trust is not Trust.FULL and linked.any():
-            on_record[linked] = state.trainer.corrector.correct(scaled[linked], plain[linked])
+        reviewed = events.drawn(self._settings.labels.audit_share) | (scores > advice.threshold)
+        tests = linked & (reviewed | (state.coverage is Coverage.ALL))
+        if state.trainer.corrector and state.trust is not Trust.FULL and tests.any():
+            on_record[tests] = state.trainer.corrector.correct(scaled[tests], plain[tests])
         whose = events.ids.hashes(), events.key_hashes(), assessment.table.times
         cases = Cases(*whose, raw, plain, on_record, linked, assessment.values, scaled)
-        reviewed = events.drawn(self._settings.labels.audit_share) | (scores > advice.threshold)
         self._store = self._store or CaseStore(scaled.shape[1])
         self._store.add(cases, reviewed)
         self._changed = True
@@ -191,7 +194,8 @@ class Teacher:
         if bool(trust) != state.in_use:
             news = "helps, so it joins the score" if trust else "no longer helps, so it rests"
             self._activity.say(f"the SVM trained on labels {news}")
+        informative, state.coverage = evidence.informative(trust), evidence.coverage
         # Random labels go both ways, in no order, and have nothing to do with the scores.
-        state.trust, state.doubt = trust, 0.0 if evidence.informative(trust) else evidence.scatter
+        state.trust, state.doubt = trust, 0.0 if informative else evidence.scatter
         state.rife = evidence.anomaly_share > _RIFE
-        state.steering.aim(evidence, trust, goal, default)
+        state.steering.aim(evidence, trust, informative, goal, default)

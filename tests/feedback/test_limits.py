@@ -33,6 +33,7 @@ def test_l7_labels_for_one_cluster_spare_others_in_many_features(features):
         *((10, 0.05, 8000, False, seed) for seed in (1, 3)),
         *((10, 0.05, 8000, True, seed) for seed in range(30)),
         (3, 0.05, 12_000, True, 29),  # a few audits happen to be anomalies where the SVM expects
+        (6, 0.05, 20_000, True, 107),  # the labels happen to agree with the one-class scores
     ],
 )
 def test_l8_rare_random_labels_do_no_harm(features, share, count, reviewed_only, seed):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score
 
-from tests.detection.streams import as_events, wandering
+from tests.detection.streams import as_events, gaussian, wandering
 from tests.driver import Driver
 from tests.feedback.test_scenarios import taught
 
@@ -57,13 +57,12 @@ def test_anomalies_leave_the_window_once_they_are_rife():
 
 def test_one_blatant_incident_does_not_raise_the_threshold_over_a_milder_one():
     rows, anomalous = wandering(20_000, 4), np.zeros(20_000, bool)
-    for first in range(3000, 20_000, 1000):
-        rows[first : first + 3, first // 1000 % 4] += 7
-    anomalous[9500:9540] = anomalous[17_500:17_540] = True
-    rows[9500:9540] -= 40
-    rows[17_500:17_540] += FAULT / 2
+    rows[::500] += 3.5 * gaussian(40, 4, seed=1)
+    anomalous[9610:9690] = anomalous[15_610:15_690] = True
+    rows[9610:9690] -= 40
+    rows[15_610:15_690] += 0.6 * FAULT
     _, flagged = taught(Driver(), rows, anomalous)
-    assert flagged[17_500:17_540].mean() > 0.9
+    assert flagged[15_610:15_690].mean() > 0.9
 
 
 @pytest.mark.parametrize("seed", [13, 19])
