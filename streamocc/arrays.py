@@ -9,6 +9,9 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
 from threadpoolctl import ThreadpoolController
 
 Array = np.ndarray[Any, np.dtype[Any]]
@@ -20,15 +23,24 @@ Ints = np.ndarray[Any, np.dtype[np.int64]]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_LOOK_AHEAD, _CACHE_LINE, _MOST_FETCHED = 6, 64, 2560
+
 
 def compiled(function: Function) -> Function:
     """Compile with numba. Never with fastmath: a row must round alike in any batch."""
-    return _jit(function)
+    return _jit(function, fastmath=False)
 
 
 def compiled_lean(function: Function) -> Function:
     """For kernels that allocate nothing: they skip counting references to the arrays they pass."""
-    return _jit(function, _nrt=False)
+    return _jit(function, fastmath=False, _nrt=False, forceinline=True)
+
+
+def compiled_for_a_row(function: Function) -> Function:
+    """A lean kernel that sees a single row, and no NaN, so it may reorder its arithmetic."""
+    return _jit(
+        function, fastmath={"reassoc", "contract", "nsz", "nnan"}, _nrt=False, forceinline=True
+    )
 
 
 def _jit(function: Function, **options: Any) -> Function:
@@ -43,6 +55,32 @@ def _jit(function: Function, **options: Any) -> Function:
 def _kernels_checksum() -> int:
     sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
     return zlib.crc32(b"".join(source for source in sources if b"@compiled" in source))
+
+
+@compiled_lean
+def look_ahead(array: Array, places: Ints, step: int) -> None:
+    """In a loop over `array[places[step]]`, start loading a later step's row into the cache."""
+    if step + _LOOK_AHEAD < len(places) and places[step + _LOOK_AHEAD] != places[step]:
+        prefetch(array, places[step + _LOOK_AHEAD])
+
+
+@compiled_lean
+def prefetch(array: Array, place: int) -> None:
+    size = array.strides[0]
+    start = np.int64(array.ctypes.data) + place * size
+    for line in range(start - start % _CACHE_LINE, start + min(size, _MOST_FETCHED), _CACHE_LINE):
+        _prefetch(line)
+
+
+@intrinsic
+def _prefetch(_typing: Any, address: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for_reading_data = map(cgutils.int32_t, (0, 3, 1))
+        builder.call(hint, [builder.inttoptr(arguments[0], cgutils.voidptr_t), *for_reading_data])
+
+    return numba.void(address), emit
 
 
 def one_thread() -> AbstractContextManager[object]:
@@ -71,11 +109,41 @@ def _mix(numbers: Hashes) -> None:
 
 def quantile(values: Floats, share: float) -> Floats:
     """Along the last axis, ignoring NaN: the value of that rank, or NaN if there is none."""
-    ordered = np.sort(values, axis=-1)
-    return pick(ordered, (share * (~np.isnan(ordered)).sum(axis=-1)).astype(np.int64))
+    return quantiles(values, share)[0]
 
 
-def pick(values: Floats, places: Ints) -> Floats:
-    """One value from each line along the last axis."""
-    lines = values.reshape(places.size, values.shape[-1])
-    return lines[np.arange(len(lines)), places.ravel()].reshape(places.shape)
+def quantiles(values: Floats, *shares: float) -> Floats:
+    """One `quantile` for each share, along a new first axis."""
+    lines = np.sort(values, axis=-1).reshape(-1, values.shape[-1])
+    return _ranked(lines, np.array(shares)).reshape(len(shares), *values.shape[:-1])
+
+
+@compiled
+def _ranked(lines: Floats, shares: Floats) -> Floats:
+    found = np.empty((len(shares), len(lines)))
+    for line in range(len(lines)):
+        known = count_known(lines[line])
+        for place, share in enumerate(shares):
+            found[place, line] = lines[line, int(share * known)]
+    return found
+
+
+@compiled_lean
+def count_known(ordered: Floats) -> int:
+    """How many values come before the NaNs, which sort last."""
+    known = len(ordered)
+    while known and np.isnan(ordered[known - 1]):
+        known -= 1
+    return known
+
+
+@compiled
+def squared_lengths(rows: Floats) -> Floats:
+    """A NaN counts for nothing."""
+    lengths = np.empty(len(rows))
+    for row in range(len(rows)):
+        total = 0.0
+        for value in rows[row]:
+            total += 0.0 if np.isnan(value) else value * value
+        lengths[row] = total
+    return lengths

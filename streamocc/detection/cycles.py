@@ -4,7 +4,16 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamocc.arrays import Array, Bytes, Floats, Ints, compiled, compiled_lean, quantile
+from streamocc.arrays import (
+    Array,
+    Bytes,
+    Floats,
+    Ints,
+    compiled,
+    compiled_lean,
+    look_ahead,
+    quantiles,
+)
 from streamocc.paging import WRITTEN
 
 PERIODS = {"none": 0, "day": 24, "week": 168}
@@ -50,7 +59,7 @@ class Cycles(NamedTuple):
 
     def bound(self, slots: Ints, columns: Floats) -> None:
         """`columns` is slots × features × rows."""
-        low, high = (quantile(columns, share).clip(-1e30, 1e30) for share in (0.02, 0.98))
+        low, high = quantiles(columns, 0.02, 0.98).clip(-1e30, 1e30)
         margin = np.where(high > low, _WILD * (high - low), 1e30)
         self.rhythms["low"][slots], self.rhythms["high"][slots] = low - margin, high + margin
 
@@ -67,6 +76,7 @@ def _follow(cycles: Cycles, slots: Ints, times: Floats, values: Floats, learn: b
     rhythms, hours, levels, _ = cycles
     expected = np.zeros(values.shape)
     for event, slot in enumerate(slots):
+        look_ahead(rhythms, slots, event)
         timed = not np.isnan(times[event])
         clock = times[event] / _HOUR if timed else hours[slot] + 0.5
         hour = int(np.floor(clock))

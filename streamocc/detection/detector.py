@@ -99,7 +99,11 @@ class Detector:
 
     def amend(self, keys: Hashes, times: Floats, values: Floats, normal: Bools) -> int:
         """Tell the windows which events were normal. Returns how many rows changed."""
-        return self._learner.scorer.amend(keys, times, values, normal) if self._learner else 0
+        if self._learner is None:
+            return 0
+        edits = self._learner.scorer.amend(keys, times, values, normal)
+        self._learner.progress.steadiness.edits += edits
+        return edits
 
     def peek(self, events: Events) -> Assessment | None:
         """Each event as if it came next, once the warm-up is over. Nothing is learned."""

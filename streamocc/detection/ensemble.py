@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from streamocc.activity import Activity
-from streamocc.arrays import Floats, quantile
+from streamocc.arrays import Floats, quantiles, squared_lengths
 from streamocc.config import Settings
 from streamocc.detection.counters import DEGENERATE_REFITS
 from streamocc.detection.spheres import MIN_DISTANCE, TOLERANCE, spaced
@@ -31,8 +31,8 @@ def least_spread(model: str, width: int) -> float:
 
 def calibrate(scores: Floats, least: Floats | float) -> tuple[Floats, Floats]:
     """The median and spread, along the last axis, that put the 85th percentile at 1."""
-    median = quantile(scores, 0.5)
-    return median, np.maximum(quantile(scores, 0.85) - median, least)
+    median, high = quantiles(scores, 0.5, 0.85)
+    return median, np.maximum(high - median, least)
 
 
 class Member(msgspec.Struct, frozen=True):
@@ -48,7 +48,7 @@ class Member(msgspec.Struct, frozen=True):
         return cls(model, float(median), float(spread))
 
     def __call__(self, rows: Floats) -> Floats:
-        scores = self.model.score(rows) if self.model else (rows**2).sum(axis=1)
+        scores = self.model.score(rows) if self.model else squared_lengths(rows)
         unit = max(self.model.radius**2, 1e-12) if isinstance(self.model, DeepSvdd) else 1.0
         return (scores / unit - self.median) / self.spread
 
@@ -57,7 +57,7 @@ Ensemble = dict[str, Member]
 
 
 def refit(ensemble: Ensemble, rows: Floats, settings: Settings, activity: Activity) -> Ensemble:
-    rows = rows[np.argsort(-(rows**2).sum(axis=1), kind="stable")]
+    rows = rows[np.argsort(-squared_lengths(rows), kind="stable")]
     kept, detector, members = rows[int(TRIMMED * len(rows)) :], settings.detector, {}
     if "ocsvm" in settings.models:
         seeds = spaced(kept, _SEED_ROWS)

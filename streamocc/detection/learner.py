@@ -10,6 +10,7 @@ from streamocc.detection import ensemble, findings, refitting
 from streamocc.detection.features import Features
 from streamocc.detection.scorer import Assessment, Scorer
 from streamocc.detection.spheres import spaced
+from streamocc.detection.steadiness import Steadiness
 from streamocc.detection.threshold import SHORT_SPELL, RecentScores, SpellScores
 
 _UNUSUAL = 0.005  # the rate at which normal events pass `level`
@@ -18,6 +19,7 @@ _SHARED = -1  # in place of a slot: the shared profile, which scores a key that 
 _REFIT_EVERY, _KEY_REFIT_EVERY, _MIN_INTERVAL = 4096, 1024, 128
 _REFIT_DAYS = 2
 _BLOCK, _YOUNG_BLOCK, _YOUTH = 1024, 256, 8192
+_MATURITY, _STEADY_REFIT_EVERY = 65_536, 32_768
 _STEP_EVERY, _UPDATE_STRIDE = 2048, 8  # river's step takes one event in 8 of these
 _INFANCY = 2048
 _SAMPLE = 512
@@ -28,6 +30,7 @@ class Progress(msgspec.Struct):
     seen: int = 0
     last_refit: int = 0
     next_refit: int = 0
+    overdue_at: int = 0  # a steady stream's refit may be put off until then
     last_step: int = 0
     next_block: int = 0
     members: ensemble.Ensemble = {}
@@ -35,6 +38,7 @@ class Progress(msgspec.Struct):
     recent: RecentScores = msgspec.field(default_factory=RecentScores)
     emitted: RecentScores = msgspec.field(default_factory=RecentScores)
     in_spells: SpellScores = msgspec.field(default_factory=SpellScores)
+    steadiness: Steadiness = msgspec.field(default_factory=Steadiness)
     level: float = 0.0  # above it a score is unusual, whatever threshold the user wants
     threshold: float = 0.0
     goal: str = ""  # the settings that `threshold` was found under
@@ -66,21 +70,14 @@ class Learner:
         progress.block.append(assessment.reading.white[taught][spells[taught] == 0])
         progress.seen += len(spells)
         self._refit_keys(assessment.slots)
-        if progress.seen < progress.next_block:
-            return
-        if progress.seen == progress.next_refit:
-            self._refit()
-        elif progress.seen - progress.last_step >= _STEP_EVERY:
-            with one_thread():
-                ensemble.update(progress.members, np.concatenate(progress.block))
-            progress.block, progress.last_step = [], progress.seen
-        self._open_block()
+        if progress.seen >= progress.next_block:
+            self._close_block()
 
     def begin(self) -> None:
         """The first fit, on the events of the warm-up."""
         self._refit()
         self._refit_keys(np.arange(self.scorer.keys.used if self.scorer.keys else 0))
-        self._open_block()
+        self._open_block(_YOUNG_BLOCK)
 
     def set_threshold(self) -> None:
         """A pinned rate holds for the scores as emitted; any other, for the one-class scores."""
@@ -91,9 +88,31 @@ class Learner:
         if goal.objective == "false_alarm_rate":
             (progress.threshold,) = progress.emitted.passed_at(goal.false_alarm_rate)
 
-    def _open_block(self) -> None:
+    def _close_block(self) -> None:
         progress = self.progress
-        length = _YOUNG_BLOCK if progress.seen < _YOUTH else _BLOCK
+        due = progress.seen == progress.next_refit
+        steady = due and self._steady()
+        if steady and progress.seen + _REFIT_EVERY <= progress.overdue_at:
+            progress.next_refit += _REFIT_EVERY
+        if progress.seen == progress.next_refit:
+            progress.steadiness.note_refit(progress.recent.latest(_REFIT_EVERY))
+            self._refit()
+        elif progress.seen - progress.last_step >= _STEP_EVERY:
+            rows = spaced(np.concatenate(progress.block), _STEP_EVERY // _UPDATE_STRIDE)
+            with one_thread():
+                ensemble.update(progress.members, rows)
+            progress.block, progress.last_step = [], progress.seen
+        usual = _YOUNG_BLOCK if progress.seen < _YOUTH else _BLOCK
+        self._open_block(_REFIT_EVERY if steady else usual)
+
+    def _steady(self) -> bool:
+        """A spell may be a change that a refit has to adopt."""
+        progress, window = self.progress, self.scorer.shared.windows.records[0]
+        calm = window["offered"] >= _MATURITY and window["held"] <= SHORT_SPELL
+        return bool(calm) and progress.steadiness.holds(progress.recent.latest(_REFIT_EVERY))
+
+    def _open_block(self, length: int) -> None:
+        progress = self.progress
         progress.next_block = min(progress.seen + length, progress.next_refit)
         if progress.seen < _YOUTH or progress.seen == progress.last_step:
             ended = progress.in_spells.release(self._spell_lengths)
@@ -139,6 +158,7 @@ class Learner:
             scores = refitting.finish(scorer.shared, fitted, progress.members)
         age = scorer.shared.windows.records["offered"] // 2
         progress.next_refit = progress.seen + int(_interval(age, fitted, _REFIT_EVERY)[0])
+        progress.overdue_at = progress.seen + int(_interval(age, fitted, _STEADY_REFIT_EVERY)[0])
         progress.last_refit = progress.last_step = progress.seen
         progress.block = []
         findings.announce(scorer, progress.features, progress.announced, self._activity)

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamocc.arrays import Array, Bools, Floats, Ints, compiled_lean
+from streamocc.arrays import Array, Bools, Floats, Ints, compiled_lean, look_ahead
 from streamocc.detection.scaling import asinh
 
 _TRAIL = np.dtype(
@@ -94,6 +94,7 @@ def _recall(
     records, trails = memories
     scores, blame, origins, active = recall
     for event, slot in enumerate(slots):
+        look_ahead(trails, slots, event)
         calm, energy = scores[event] <= level, 0.0
         for feature in range(rows.shape[1]):
             if np.isnan(scaled[event, feature]):

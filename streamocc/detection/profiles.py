@@ -66,7 +66,7 @@ class Profiles:
 
     def sheets(self, name: str, also_live: Sequence[Array] = ()) -> list[Sheet]:
         """The state, grouped by how often it changes."""
-        fit = [self.scales.records, *self.whitening, *self.spheres[:4], self.calibration]
+        fit = [self.scales.records, *self.whitening, *self.spheres[:3], self.calibration]
         return [
             Sheet(f"{name}/live", self.live_marks, [*self._live(), *also_live]),
             Sheet(f"{name}/fit", self.fit_marks, [*fit, self.categories.usual]),

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamocc.arrays import Array, Bools, Floats, Ints, compiled_lean
+from streamocc.arrays import Array, Bools, Floats, Ints, compiled_lean, look_ahead
 from streamocc.detection.features import Features, Table
 
 _TREND = np.dtype(
@@ -62,6 +62,7 @@ def _convert(
     trends: Array, declared: Bools, slots: Ints, times: Floats, values: Floats, learn: bool
 ) -> None:
     for event in range(len(slots)):
+        look_ahead(trends, slots, event)
         for feature in range(values.shape[1]):
             value, trend = values[event, feature], trends[slots[event], feature]
             if np.isnan(value):

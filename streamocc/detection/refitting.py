@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamocc.activity import Activity
-from streamocc.arrays import Bools, Floats, Ints
+from streamocc.arrays import Bools, Floats, Ints, squared_lengths
 from streamocc.config.detection import DetectorSettings
 from streamocc.detection import counters
 from streamocc.detection.ensemble import TRIMMED, Ensemble, calibrate, least_spread
@@ -43,7 +43,7 @@ def fit(
         alike, step = slots[sizes == size], max(_BATCH_VALUES // (size * len(unused)), 1)
         for first in range(0, len(alike), step):
             fitted = _fit_alike(profiles, alike[first : first + step], size, settings, unused)
-            lengths = np.fmax(fitted.rows**2, 0).sum(axis=(1, 2))
+            lengths = squared_lengths(fitted.rows.reshape(len(fitted.slots), -1))
             activity.count(counters.DEGENERATE_REFITS, (lengths == 0).sum(), "identical_rows")
             yield fitted
 
@@ -67,7 +67,7 @@ def _fit_alike(
     profiles: Profiles, slots: Ints, size: int, settings: DetectorSettings, unused: Bools
 ) -> Fit:
     windows, cycles, width = profiles.windows, profiles.cycles, len(unused)
-    cycles.bound(slots, windows.rows[slots, :size].transpose(0, 2, 1))
+    cycles.bound(slots, windows.rows[slots, :size].mT)
     # Until its first fit a window holds every event in order, so time can catch up from it.
     new = slots[~profiles.fitted[slots]]
     history = np.repeat(new, size), np.tile(np.arange(size), len(new))
@@ -78,15 +78,16 @@ def _fit_alike(
     rows[:, unused] = np.nan
     wandering = profiles.memories.active(slots)[:, None]
     scaled = profiles.scales.fit(slots, rows.reshape(len(slots), size, width), wandering)
-    profiles.whitening.fit(slots, scaled[:, int(TRIMMED * size) :])
+    kept = scaled[:, int(TRIMMED * size) :]
+    kept = np.where(np.isnan(kept), 0.0, kept)
+    profiles.whitening.fit(slots, kept)
     if "svdd" in profiles.models:
-        kept = np.nan_to_num(scaled[:, int(TRIMMED * size) :])
         profiles.spheres.fit(slots, kept, settings.nu)
 
     if len(new):
         past = profiles.residuals(*history)
         deviations = profiles.scales.apply(history[0], past)
-        largest = np.fmax(np.abs(deviations), 0).max(axis=1)
+        largest = np.fmax.reduce(np.abs(deviations.T), initial=0.0)
         profiles.memories.recall(history[0], past, deviations, largest, _WILD, True)
     profiles.memories.review(slots, settings.recent_past)
     return Fit(slots, scaled, windows.measure_pace(slots, size))

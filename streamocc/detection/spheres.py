@@ -4,8 +4,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamocc.arrays import Floats, Ints, compiled
-from streamocc.models.kernels import KERNELS, Kernel, KernelName, kernel_matrix, typical_distance
+from streamocc.arrays import Array, Floats, Ints, compiled, look_ahead
+from streamocc.models.kernels import (
+    KERNELS,
+    Kernel,
+    KernelName,
+    kernel_matrix,
+    lay_out,
+    typical_distance,
+)
 from streamocc.models.svdd import remoteness, sphere_weights
 
 _SHARPNESS = 0.5
@@ -14,21 +21,19 @@ MIN_DISTANCE = 2.0  # scaled features that vary at all lie at least this far apa
 
 
 class Spheres(NamedTuple):
-    vectors: Floats  # slots × features × support vectors
-    alpha: Floats
+    columns: Array  # for each slot, its support vectors and their weights, as `lay_out` has them
     counts: Ints
     gammas: Floats
     shape: int
 
     @classmethod
     def empty(cls, slots: int, width: int, size: int, kernel: KernelName) -> Self:
-        vectors, alpha = np.zeros((slots, width, size)), np.zeros((slots, size))
-        shape = KERNELS.index(kernel)
-        return cls(vectors, alpha, np.zeros(slots, np.int64), np.zeros(slots), shape)
+        columns = np.zeros((slots, width + 1, size), np.float32)
+        return cls(columns, np.zeros(slots, np.int64), np.zeros(slots), KERNELS.index(kernel))
 
     def fit(self, slots: Ints, windows: Floats, nu: float) -> None:
         """`windows` is slots × rows × features, the most remote rows first."""
-        rows = spaced(windows, self.alpha.shape[1])
+        rows = spaced(windows, self.columns.shape[2])
         distances = typical_distance(KERNELS[self.shape], rows)
         self.gammas[slots] = _SHARPNESS / np.maximum(distances, MIN_DISTANCE)
         _fit(self, slots, rows, np.ascontiguousarray(rows.transpose(0, 2, 1)), nu)
@@ -49,21 +54,16 @@ def _fit(spheres: Spheres, slots: Ints, rows: Floats, columns: Floats, nu: float
     for place, slot in enumerate(slots):
         kernel = Kernel(spheres.shape, spheres.gammas[slot], 3)
         alpha = sphere_weights(kernel_matrix(kernel, rows[place], columns[place]), nu, TOLERANCE)
-        count = 0
-        for row in range(len(alpha)):
-            if alpha[row] > 0:
-                spheres.alpha[slot, count] = alpha[row]
-                for feature in range(rows.shape[2]):
-                    spheres.vectors[slot, feature, count] = rows[place, row, feature]
-                count += 1
-        spheres.counts[slot] = count
+        support = alpha > 0
+        spheres.counts[slot] = lay_out(rows[place][support], alpha[support], spheres.columns[slot])
 
 
 @compiled
 def _score(spheres: Spheres, slots: Ints, rows: Floats) -> Floats:
-    vectors, alpha, counts, gammas, shape = spheres
-    scores, scratch = np.empty(len(rows)), np.empty(alpha.shape[1])
+    columns, counts, gammas, shape = spheres
+    scores, terms = np.empty(len(rows)), np.empty(columns.shape[2], columns.dtype)
     for row, slot in enumerate(slots):
-        kernel, weights = Kernel(shape, gammas[slot], 3), alpha[slot, : counts[slot]]
-        scores[row] = remoteness(kernel, rows[row], vectors[slot], weights, scratch)
+        look_ahead(columns, slots, row)
+        kernel = Kernel(shape, gammas[slot], 3)
+        scores[row] = remoteness(kernel, rows[row], columns[slot], terms[: counts[slot]])
     return scores

@@ -29,6 +29,10 @@ class RecentScores(msgspec.Struct):
     def trim(self) -> None:
         self.scores = [np.concatenate(self.scores)[-_REMEMBERED:]]
 
+    def latest(self, count: int) -> Floats:
+        self.trim()
+        return self.scores[0][-count:]
+
     def passed_at(self, *rates: float) -> list[float]:
         self.trim()
         normal = _without_anomalies(np.sort(self.scores[0])[::-1])

@@ -4,7 +4,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamocc.arrays import Floats, Ints, compiled, compiled_lean
+from streamocc.arrays import Array, Floats, Ints, compiled, compiled_lean, look_ahead
+from streamocc.models.kernels import LINEAR, compare, padded
 
 _GROUP = 64  # features are whitened in groups, so that the cost stays linear in their number
 _MIN_SHRINKAGE = 0.05
@@ -12,12 +13,13 @@ _SWEEPS = 4
 
 
 class Whitening(NamedTuple):
-    matrices: Floats  # slots × features × the features of the same group
+    matrices: Array  # slots × features × the features of the same group
     gains: Floats  # brings each slot's whitened rows to a mean squared length of 1
 
     @classmethod
     def empty(cls, slots: int, width: int) -> Self:
-        return cls(np.zeros((slots, width, min(width, _GROUP))), np.zeros(slots))
+        matrices = np.zeros((slots, width, padded(min(width, _GROUP))), np.float32)
+        return cls(matrices, np.zeros(slots))
 
     def apply(self, slots: Ints, scaled: Floats) -> tuple[Floats, Floats]:
         """The rows filled in, and the rows whitened.
@@ -33,35 +35,40 @@ class Whitening(NamedTuple):
         return np.fmax(scaled**2 + np.maximum(strains, 0), 0)
 
     def fit(self, slots: Ints, windows: Floats) -> None:
-        """`windows` is slots × rows × features, scaled."""
-        windows = np.nan_to_num(windows)
+        """`windows` is slots × rows × features, scaled, with no NaN."""
         size, lengths = windows.shape[1], np.zeros(len(slots))
         for first in range(0, windows.shape[2], _GROUP):
             rows = windows[:, :, first : first + _GROUP]
-            width = rows.shape[2]
-            columns = np.ascontiguousarray(rows.transpose(0, 2, 1))
-            columns = columns - columns.mean(axis=2, keepdims=True)
-            columns /= np.maximum(np.sqrt((columns**2).sum(axis=2, keepdims=True)), 1e-6)
+            width, means = rows.shape[2], np.full((1, size), 1 / size) @ rows
+            centred = rows - means
+            scatter = centred.mT @ centred
+            norms = np.maximum(np.sqrt(scatter.diagonal(axis1=1, axis2=2)), 1e-6)[:, None]
             shrinkage = max(_MIN_SHRINKAGE, width / (width + size))
-            correlation = (1 - shrinkage) * (columns @ columns.transpose(0, 2, 1))
+            correlation = (1 - shrinkage) * scatter / (norms * norms.mT)
             correlation[:, np.arange(width), np.arange(width)] = 1.0
-            matrices = np.linalg.inv(np.linalg.cholesky(correlation)).transpose(0, 2, 1).copy()
+            matrices = np.linalg.inv(np.linalg.cholesky(correlation)).mT
             self.matrices[slots, first : first + width, :width] = matrices
-            lengths += ((rows @ matrices) ** 2).reshape(len(slots), -1).mean(axis=1) * width
+            moments = scatter / size + means.mT * means
+            lengths += (matrices * (moments @ matrices)).sum(axis=(1, 2))
         self.gains[slots] = 1 / np.sqrt(np.maximum(lengths, 1.0))
 
 
 @compiled
-def _apply(matrices: Floats, gains: Floats, slots: Ints, scaled: Floats) -> Floats:
-    white = np.zeros(scaled.shape)
+def _apply(matrices: Array, gains: Floats, slots: Ints, scaled: Floats) -> Floats:
+    white, products = np.empty(scaled.shape), np.empty(matrices.shape[2], matrices.dtype)
     width, missing = scaled.shape[1], np.empty(scaled.shape[1], np.int64)
     for row, slot in enumerate(slots):
+        look_ahead(matrices, slots, row)
         gaps = 0
         for feature in range(width):
             if np.isnan(scaled[row, feature]):
                 scaled[row, feature], missing[gaps] = 0.0, feature
                 gaps += 1
-            _push(matrices, slot, feature, white, row, scaled[row, feature])
+        for first in range(0, width, _GROUP):
+            group = scaled[row, first : first + _GROUP]
+            compare(LINEAR, group, matrices[slot, first:], products)
+            for place in range(len(group)):
+                white[row, first + place] = products[place]
         # Coordinate descent on the whitened length, over the missing features alone.
         for turn in range(_SWEEPS * gaps if gaps > 1 else gaps):
             feature = missing[turn % gaps]
@@ -77,7 +84,7 @@ def _apply(matrices: Floats, gains: Floats, slots: Ints, scaled: Floats) -> Floa
 
 
 @compiled
-def _pull_all(matrices: Floats, slots: Ints, white: Floats) -> Floats:
+def _pull_all(matrices: Array, slots: Ints, white: Floats) -> Floats:
     pulls = np.empty(white.shape)
     for row, slot in enumerate(slots):
         for feature in range(white.shape[1]):
@@ -86,16 +93,14 @@ def _pull_all(matrices: Floats, slots: Ints, white: Floats) -> Floats:
 
 
 @compiled_lean
-def _push(
-    matrices: Floats, slot: int, feature: int, white: Floats, row: int, amount: float
-) -> None:
+def _push(matrices: Array, slot: int, feature: int, white: Floats, row: int, amount: float) -> None:
     group, weights = white[row, feature - feature % _GROUP :], matrices[slot, feature]
     for other in range(min(len(group), len(weights))):
         group[other] += amount * weights[other]
 
 
 @compiled_lean
-def _pull(matrices: Floats, slot: int, feature: int, white: Floats, row: int) -> float:
+def _pull(matrices: Array, slot: int, feature: int, white: Floats, row: int) -> float:
     group, weights, total = white[row, feature:], matrices[slot, feature, feature % _GROUP :], 0.0
     for other in range(min(len(group), len(weights))):
         total += group[other] * weights[other]

@@ -13,7 +13,8 @@ from streamocc.arrays import (
     Ints,
     compiled,
     compiled_lean,
-    quantile,
+    look_ahead,
+    quantiles,
 )
 from streamocc.config.detection import DetectorSettings
 from streamocc.paging import WRITTEN
@@ -93,7 +94,8 @@ class Windows(NamedTuple):
 
 def _span(times: Floats) -> Floats:
     """From first to last, judged by the middle ones, which a few wrong clocks can't move."""
-    return (quantile(times, 0.9) - quantile(times, 0.1)) / 0.8
+    early, late = quantiles(times, 0.1, 0.9)
+    return np.asarray((late - early) / 0.8)
 
 
 @compiled
@@ -103,6 +105,7 @@ def _add(
     spells, capacity = np.zeros(len(slots), np.int64), windows.capacity
     room = windows.rows.shape[1] - capacity
     for event, slot in enumerate(slots):
+        look_ahead(windows.records, slots, event)
         record, draw = windows.records[slot], np.int64(draws[event] >> np.uint64(1))
         record["heat"] += (unusual[event] - record["heat"]) / _HEAT_MEMORY
         if record["heat"] > (_COOL if record["held"] else _HOT):

@@ -6,7 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from streamocc.arrays import Array, Ints, compiled_lean
-from streamocc.evaluation.ring import ROW, Ring, append, find, find_earlier, set_mark, size
+from streamocc.evaluation.ring import (
+    LOOK_AHEAD,
+    ROW,
+    Ring,
+    append,
+    expect,
+    find,
+    find_earlier,
+    set_mark,
+    size,
+)
 
 _EARLY_LIFETIME = 3_600_000
 _UNLABELLED = 0
@@ -92,6 +102,9 @@ def interleave(
         if is_label:
             _hear(tables, labels[label], marks[label], rules.horizon, ledger)
         else:
+            coming = events[min(event + LOOK_AHEAD, len(events) - 1)]["id"]
+            expect(tables.recent, coming)
+            expect(tables.early, coming)
             _make_room(tables, ledger)
             _claim(tables, append(tables.recent, events[event], _UNLABELLED), ledger)
         progress[int(is_label)] += 1

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from streamocc.arrays import Array, Bools, Ints, compiled_lean
+from streamocc.arrays import Array, Bools, Ints, compiled_lean, prefetch
 from streamocc.errors import DamagedStateError
 from streamocc.packing import Changes, Parts, pack, part
 
 PAGE = 8192
+LOOK_AHEAD = 16  # rows
 
 ROW = np.dtype(
     [("id", "<u8"), ("time", "<i8"), ("score", "<f4"), ("flagged", "?"), ("audited", "?")]
@@ -72,6 +73,7 @@ def append(ring: Ring, row: np.void, mark: int) -> int:
     for bucket in range(ring.buckets[0]):
         ring.heads[bucket] = 0
     for each in range(ring.span[0], ring.span[1]):
+        expect(ring, ring.rows[(each + LOOK_AHEAD) % len(ring.rows)]["id"])
         _link(ring, each)
     return number
 
@@ -79,15 +81,29 @@ def append(ring: Ring, row: np.void, mark: int) -> int:
 @compiled_lean
 def _link(ring: Ring, number: int) -> None:
     slot = number % len(ring.rows)
-    bucket = ring.rows[slot]["id"] % np.uint64(ring.buckets[0])
+    bucket = _bucket(ring, ring.rows[slot]["id"])
     ring.links[slot] = ring.heads[bucket]
     ring.heads[bucket] = number + 1
 
 
 @compiled_lean
+def _bucket(ring: Ring, id_hash: np.uint64) -> int:
+    """By the hash's low half, since its high half may have decided that it was audited."""
+    return int(
+        np.int64(np.uint64(np.uint32(id_hash)) * np.uint64(ring.buckets[0]) >> np.uint64(32))
+    )
+
+
+@compiled_lean
+def expect(ring: Ring, id_hash: np.uint64) -> None:
+    """This id will soon be added or sought, so start loading its part of the index."""
+    prefetch(ring.heads, _bucket(ring, id_hash))
+
+
+@compiled_lean
 def find(ring: Ring, id_hash: np.uint64) -> int:
     """The number of the newest row with this id, or −1."""
-    return _search(ring, id_hash, ring.heads[id_hash % np.uint64(ring.buckets[0])] - 1)
+    return _search(ring, id_hash, ring.heads[_bucket(ring, id_hash)] - 1)
 
 
 @compiled_lean

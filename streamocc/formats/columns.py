@@ -125,10 +125,7 @@ def to_events(
     `arrivals` are Kafka's record times. In a file there are none, and the events' own times serve.
     """
     count = len(offsets)
-    ids, bad_ids = to_ids(columns[settings.id]) if settings.id in columns else ([None] * count, [])
-    if None in ids:
-        made = offsets.tolist() if id_prefix is None else [f"{id_prefix}{n}" for n in offsets]
-        ids = [made[row] if name is None else name for row, name in enumerate(ids)]
+    ids, bad_ids = _event_ids(columns.get(settings.id), offsets, id_prefix)
 
     own = np.full(count, NO_TIME)
     if settings.timestamp in columns:
@@ -161,6 +158,19 @@ def to_events(
     detail = f"the id or the key is longer than {MAX_NAME_LENGTH} characters"
     rejections = [Rejection(int(offsets[row]), Reason.INVALID_ID, detail) for row in bad_ids]
     return events[np.delete(np.arange(count), bad_ids)] if bad_ids else events, rejections
+
+
+def _event_ids(
+    column: Column | None, offsets: Ints, prefix: str | None
+) -> tuple[list[str | int | None], list[int]]:
+    given, too_long = ([], []) if column is None else to_ids(column)
+    if given and None not in given:
+        return given, too_long
+    made: list[Any] = offsets.tolist()
+    made = made if prefix is None else [f"{prefix}{offset}" for offset in made]
+    for row, name in enumerate(given):
+        made[row] = made[row] if name is None else name
+    return made, too_long
 
 
 def feature_fields(names: Sequence[str], settings: InputSettings) -> tuple[str, ...]:

@@ -4,13 +4,13 @@ from typing import Literal, NamedTuple, Self, get_args
 
 import numpy as np
 
-from streamocc.arrays import Floats, compiled, compiled_lean, quantile
+from streamocc.arrays import Array, Floats, compiled, compiled_for_a_row, compiled_lean, quantile
 
 KernelName = Literal["rbf", "laplacian", "polynomial", "linear"]
 KERNELS: tuple[KernelName, ...] = get_args(KernelName)
 RBF, LAPLACIAN, POLYNOMIAL, LINEAR = range(len(KERNELS))
 
-_INFINITY_BITS = int(np.float64(np.inf).view(np.int64))
+_LANES = 16  # points that the processor compares at once
 _LAGS = (1, 3, 7, 17)
 
 
@@ -33,21 +33,39 @@ class Kernel(NamedTuple):
     def matrix(self, rows: Floats, points: Floats) -> Floats:
         return kernel_matrix(self, _packed(rows), _packed(points.T))
 
-    def expand(self, rows: Floats, points: Floats, weights: Floats) -> tuple[Floats, Floats]:
-        """`expand_row` for each row."""
-        return _expand(self, _packed(rows), _packed(points.T), weights)
+    def expand(self, rows: Floats, points: Array, weights: Floats) -> tuple[Floats, Floats]:
+        """`expand_row` for each row, in the precision of `points`."""
+        columns = np.empty((points.shape[1] + 1, padded(len(points))), points.dtype)
+        lay_out(np.ascontiguousarray(points), weights, columns)
+        return _expand(self, _packed(rows), columns)
+
+
+def padded(count: int) -> int:
+    """The room that `lay_out` needs for so many points."""
+    return -(-count // _LANES) * _LANES
 
 
 def typical_distance(name: KernelName, rows: Floats) -> Floats:
     """The median distance between distinct rows, as the kernel measures it, for each stack."""
-    count = rows.shape[-2]
-    # Neighbours in a stream are alike, so each row is paired with some from the other half.
-    partners = (np.arange(count) + count // 2 + np.array(_LAGS)[:, None]) % count
-    gaps = np.abs(rows[..., None, :, :] - rows[..., partners, :])
-    distances = (gaps if name == "laplacian" else gaps**2).sum(axis=-1)
-    distances = distances.reshape(*rows.shape[:-2], -1)
-    median = quantile(np.where(distances > 1e-12, distances, np.nan), 0.5)
+    stacks = _packed(rows).reshape(-1, *rows.shape[-2:])
+    median = quantile(_some_distances(stacks, name == "laplacian"), 0.5).reshape(rows.shape[:-2])
     return np.where(np.isnan(median), 1.0, median)
+
+
+@compiled
+def _some_distances(stacks: Floats, absolute: bool) -> Floats:
+    """Neighbours in a stream are alike, so each row is paired with some from the other half."""
+    _, count, width = stacks.shape
+    distances = np.empty((len(stacks), len(_LAGS) * count))
+    for stack, rows in enumerate(stacks):
+        for turn, lag in enumerate(_LAGS):
+            for row in range(count):
+                partner, total = rows[(row + count // 2 + lag) % count], 0.0
+                for feature in range(width):
+                    gap = rows[row, feature] - partner[feature]
+                    total += abs(gap) if absolute else gap * gap
+                distances[stack, turn * count + row] = total if total > 1e-12 else np.nan
+    return distances
 
 
 def _packed(rows: Floats) -> Floats:
@@ -59,31 +77,42 @@ def kernel_matrix(kernel: Kernel, rows: Floats, columns: Floats) -> Floats:
     """`columns` holds one point in each column."""
     matrix = np.empty((len(rows), columns.shape[1]))
     for row in range(len(rows)):
-        _compare(kernel, rows[row], columns, matrix[row])
+        compare(kernel.shape, rows[row], columns, matrix[row])
         _finish(kernel, matrix[row], 0.0)
     return matrix
 
 
 @compiled_lean
-def expand_row(
-    kernel: Kernel, row: Floats, columns: Floats, weights: Floats, scratch: Floats
-) -> tuple[float, float]:
+def lay_out(points: Array, weights: Floats, columns: Array) -> int:
+    """Write each point in a column, with its weight last. Returns how many columns are in use.
+
+    Weightless copies of the last point fill the last lanes, which spares a slow remainder loop.
+    """
+    count = -(-len(points) // _LANES) * _LANES
+    for place in range(count):
+        for feature, value in enumerate(points[min(place, len(points) - 1)]):
+            columns[feature, place] = value
+        columns[-1, place] = weights[place] if place < len(points) else 0.0
+    return count
+
+
+@compiled_for_a_row
+def expand_row(kernel: Kernel, row: Floats, columns: Array, terms: Array) -> tuple[float, float]:
     """Σ wⱼ k(x, pⱼ) as `(factor, gap)`: the sum is factor × exp(−gap).
 
+    `columns` is from `lay_out`, and `terms` is room for one number for each that is in use.
     For the radial kernels, `gap` is γ times the distance to the nearest point. Far from every
     point the sum itself underflows, while both of these keep their meaning.
     """
-    terms = scratch[: len(weights)]
-    _compare(kernel, row, columns, terms)
-    nearest = 0.0
+    real = terms.dtype.type
+    compare(kernel.shape, row, columns, terms)
+    nearest = real(0)
     if kernel.shape <= LAPLACIAN:
-        # Distances order as their bits do, and a minimum of integers vectorises.
-        bits, least = terms.view(np.int64), _INFINITY_BITS
-        for point in range(len(bits)):
-            least = min(least, bits[point])
-        nearest = float(np.int64(least).view(np.float64))
+        nearest = real(np.inf)
+        for point in range(len(terms)):
+            nearest = terms[point] if terms[point] < nearest else nearest
     _finish(kernel, terms, nearest)
-    factor = 0.0
+    factor, weights = real(0), columns[-1]
     for point in range(len(terms)):
         factor += weights[point] * terms[point]
     return factor, kernel.gamma * nearest
@@ -101,49 +130,55 @@ def self_similarity(kernel: Kernel, row: Floats) -> float:
 
 
 @compiled
-def _expand(
-    kernel: Kernel, rows: Floats, columns: Floats, weights: Floats
-) -> tuple[Floats, Floats]:
-    factors, gaps, scratch = np.empty(len(rows)), np.empty(len(rows)), np.empty(len(weights))
+def _expand(kernel: Kernel, rows: Floats, columns: Array) -> tuple[Floats, Floats]:
+    factors, gaps, terms = np.empty(len(rows)), np.empty(len(rows)), np.empty_like(columns[0])
     for row in range(len(rows)):
-        factors[row], gaps[row] = expand_row(kernel, rows[row], columns, weights, scratch)
+        factors[row], gaps[row] = expand_row(kernel, rows[row], columns, terms)
     return factors, gaps
 
 
-@compiled_lean
-def _compare(kernel: Kernel, row: Floats, columns: Floats, totals: Floats) -> None:
-    """The distance to each point, or the product with it."""
+@compiled_for_a_row
+def compare(shape: int, row: Floats, columns: Array, totals: Array) -> None:
+    """The distance to each point, or the product with it. Four features a pass spare stores."""
+    real, rest = totals.dtype.type, len(row) % 4
     for point in range(len(totals)):
-        totals[point] = 0.0
-    for feature in range(len(row)):
-        value = row[feature]
-        if kernel.shape == RBF:
-            for point in range(len(totals)):
-                totals[point] += (value - columns[feature, point]) ** 2
-        elif kernel.shape == LAPLACIAN:
-            for point in range(len(totals)):
-                totals[point] += abs(value - columns[feature, point])
-        else:
-            for point in range(len(totals)):
-                totals[point] += value * columns[feature, point]
-
-
-@compiled_lean
-def _finish(kernel: Kernel, totals: Floats, nearest: float) -> None:
-    if kernel.shape <= LAPLACIAN:
+        totals[point] = 0
+    for feature in range(rest):
+        value, line = real(row[feature]), columns[feature]
         for point in range(len(totals)):
-            totals[point] = _decay(kernel.gamma * (totals[point] - nearest))
-    else:
+            totals[point] += _term(shape, value, line[point])
+    for feature in range(rest, len(row), 4):
+        values, lines = row[feature : feature + 4], columns[feature : feature + 4]
+        a, b, c, d = real(values[0]), real(values[1]), real(values[2]), real(values[3])
+        for point in range(len(totals)):
+            totals[point] += (
+                _term(shape, a, lines[0, point])
+                + _term(shape, b, lines[1, point])
+                + _term(shape, c, lines[2, point])
+                + _term(shape, d, lines[3, point])
+            )
+
+
+@compiled_for_a_row
+def _term(shape: int, value: float, other: float) -> float:
+    gap = value - other
+    return gap * gap if shape == RBF else abs(gap) if shape == LAPLACIAN else value * other
+
+
+@compiled_for_a_row
+def _finish(kernel: Kernel, totals: Array, nearest: float) -> None:
+    real = totals.dtype.type
+    if kernel.shape > LAPLACIAN:
         for point in range(len(totals)):
             product = kernel.gamma * totals[point]
             totals[point] = product if kernel.shape == LINEAR else (product + 1.0) ** kernel.degree
-
-
-@compiled
-def _decay(exponent: float) -> float:
-    """exp(−exponent) to within 1e-13, in plain arithmetic, which vectorises where exp doesn't."""
-    x = min(exponent, 64.0) * (-1 / 256)
-    power = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * (1 / 720))))))
-    for _ in range(8):
-        power *= power
-    return power
+        return
+    # exp(x) as exp(x / 256)²⁵⁶, in plain arithmetic, which vectorises where the library's doesn't.
+    rate, one = real(-kernel.gamma / 256), real(1)
+    for point in range(len(totals)):
+        x = max(rate * (totals[point] - real(nearest)), real(-0.25))
+        tail = real(1 / 24) + x * (real(1 / 120) + x * real(1 / 720))
+        power = one + x * (one + x * (real(1 / 2) + x * (real(1 / 6) + x * tail)))
+        for _ in range(8):
+            power *= power
+        totals[point] = power

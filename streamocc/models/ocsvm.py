@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from river import anomaly, optim
 
-from streamocc.arrays import Floats
+from streamocc.arrays import Array, Floats
 from streamocc.models.kernels import Kernel
 from streamocc.models.svdd import Svdd
 
@@ -24,7 +24,7 @@ class OnlineSvm(msgspec.Struct, dict=True, tag="ocsvm"):
     """
 
     kernel: Kernel
-    landmarks: Floats
+    landmarks: Array
     projection: Floats
     nu: float
     weights: Floats
@@ -33,6 +33,7 @@ class OnlineSvm(msgspec.Struct, dict=True, tag="ocsvm"):
     @classmethod
     def seeded(cls, sphere: Svdd, landmarks: Floats, nu: float) -> Self:
         """Start at the sphere's solution, which with an RBF kernel is the one-class SVM's too."""
+        landmarks = landmarks.astype(np.float32)  # which is then the precision of the scores
         gram = sphere.kernel.matrix(landmarks, landmarks) + _JITTER * np.eye(len(landmarks))
         projection = np.linalg.inv(np.linalg.cholesky(gram))
         pull = sphere.kernel.matrix(landmarks, sphere.support_vectors) @ sphere.alpha

@@ -6,7 +6,7 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from streamocc.arrays import Floats, compiled, compiled_lean
+from streamocc.arrays import Array, Floats, compiled, compiled_lean
 from streamocc.models.kernels import LAPLACIAN, Kernel, expand_row, self_similarity
 from streamocc.models.solver import solve
 
@@ -44,8 +44,8 @@ class Svdd(msgspec.Struct, frozen=True):
 
     def score(self, rows: Floats) -> Floats:
         """`remoteness` for each row."""
-        columns = np.ascontiguousarray(self.support_vectors.T, np.float64)
-        return _score(self.kernel, np.ascontiguousarray(rows, np.float64), columns, self.alpha)
+        columns = np.vstack([self.support_vectors.T, self.alpha]).astype(float, order="C")
+        return _score(self.kernel, np.ascontiguousarray(rows, np.float64), columns)
 
     def squared_distance(self, rows: Floats) -> Floats:
         """From the centre, in the kernel's space. Beyond `squared_radius` a row is outside."""
@@ -69,22 +69,20 @@ def sphere_weights(gram: Floats, nu: float, tolerance: float) -> Floats:
 
 
 @compiled_lean
-def remoteness(
-    kernel: Kernel, row: Floats, columns: Floats, alpha: Floats, scratch: Floats
-) -> float:
+def remoteness(kernel: Kernel, row: Floats, columns: Array, terms: Array) -> float:
     """Orders rows as their distance from the centre does, and never saturates.
 
     For a radial kernel it is −log Σ αᵢ k(x, xᵢ); otherwise the squared distance, less a constant.
     """
-    factor, gap = expand_row(kernel, row, columns, alpha, scratch)
+    factor, gap = expand_row(kernel, row, columns, terms)
     if kernel.shape <= LAPLACIAN:
         return gap - math.log(factor)
     return self_similarity(kernel, row) - 2.0 * factor
 
 
 @compiled
-def _score(kernel: Kernel, rows: Floats, columns: Floats, alpha: Floats) -> Floats:
-    scores, scratch = np.empty(len(rows)), np.empty(len(alpha))
+def _score(kernel: Kernel, rows: Floats, columns: Floats) -> Floats:
+    scores, terms = np.empty(len(rows)), np.empty(columns.shape[1])
     for row in range(len(rows)):
-        scores[row] = remoteness(kernel, rows[row], columns, alpha, scratch)
+        scores[row] = remoteness(kernel, rows[row], columns, terms)
     return scores
