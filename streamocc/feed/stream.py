@@ -73,7 +73,7 @@ class Stream:
         self.first = offset
 
     def _extend(self, messages: Messages) -> None:
-        self.messages += messages
+        self.messages = Messages.joined([self.messages, messages])
 
 
 class LabelStream(Stream):

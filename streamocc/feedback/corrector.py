@@ -81,7 +81,7 @@ class Corrector(msgspec.Struct, frozen=True):
     def fit(cls, examples: Examples) -> Self:
         inputs, anomalous = _inputs(examples.scaled, examples.scores), examples.anomalous
         relevance = _relevance(inputs, anomalous)
-        rows = inputs * relevance
+        rows = (inputs * relevance).astype(np.float32)  # twice as quick to score with
         kernel = Kernel.for_rows("laplacian", rows, _SHARPNESS)
         kernel = kernel._replace(gamma=min(kernel.gamma, _SHARPNESS))
         imbalance = max((~anomalous).sum() / max(anomalous.sum(), 1), 1)

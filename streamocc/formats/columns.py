@@ -1,6 +1,7 @@
 """The meaning of a column of raw values: the same for a JSON field and for a column of a file."""
 
 import math
+import struct
 import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -48,6 +49,13 @@ def to_numbers(column: Column) -> tuple[Floats, Bytes]:
         numbers, cells = parsed[:, 0], parsed[:, 1].astype(np.uint8)
     _mark_nulls(numbers, cells)
     return numbers, cells
+
+
+def _plain_numbers(column: Column) -> Array:
+    """`struct` converts a list in under half of numpy's time."""
+    if isinstance(column, list):
+        return np.frombuffer(struct.pack(f"{len(column)}d", *column))
+    return column
 
 
 def _mark_nulls(numbers: Floats, cells: Bytes) -> None:
@@ -136,17 +144,19 @@ def to_events(
         own = np.where(own == NO_TIME, arrivals, own)
 
     fields = feature_fields(list(columns), settings)
-    values, cells = np.empty((count, len(fields))), np.zeros((count, len(fields)), np.uint8)
+    # Filled a field at a time, so in column order.
+    values, cells = np.empty((len(fields), count)).T, np.zeros((count, len(fields)), np.uint8)
     words: list[bytes] = []
     for position, name in enumerate(fields):
         try:
-            values[:, position] = columns[name]
-        except (TypeError, ValueError, OverflowError):
+            values[:, position] = _plain_numbers(columns[name])
+        except (struct.error, TypeError, ValueError, OverflowError):
             values[:, position], cells[:, position] = to_numbers(columns[name])
             texts = np.flatnonzero(cells[:, position] == Cell.TEXT)
             distinct, places = _distinct([columns[name][row] for row in texts.tolist()])
             values[texts, position] = len(words) + places
             words += map(_to_word, distinct)
+    values = np.ascontiguousarray(values)
     _mark_nulls(values, cells)
 
     keys = None

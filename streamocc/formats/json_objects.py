@@ -1,7 +1,7 @@
 """JSON messages to columns, with nested fields under dotted names."""
 
 import json
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, repeat
 from typing import Any, NamedTuple
@@ -74,14 +74,14 @@ class JsonReader:
         shape: Shape | None = Shape(False, ())
         for _ in range(_MAX_WIDENINGS):
             layout = layout_of(shape)
-            if len(layout.getters) * len(messages) > sum(sizes):  # most cells would be empty
+            if len(layout.names) * len(messages) > sum(sizes):  # most cells would be empty
                 raise IrregularError
             objects, rejections, misfit = self._decode(layout, messages)
             if misfit is not None:
                 shape = widened(shape, _parse(misfit), MAX_DEPTH)
                 continue
-            names = [n for n in layout.getters if self._wanted is None or n in self._wanted]
-            columns = {name: list(map(layout.getters[name], objects)) for name in names}
+            columns = layout.columns(objects)
+            columns = {name: columns[name] for name in self._chosen(columns)}
             rows = np.delete(np.arange(len(messages)), list(rejections))
             refused = [Rejection(int(offsets[row]), *why) for row, why in rejections.items()]
             return [Table(rows, columns)] if objects else [], refused
@@ -137,13 +137,14 @@ class JsonReader:
             else:
                 flat[name] = value
 
+    def _chosen(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if self._wanted is None or name in self._wanted]
+
     def _tables(self, objects: list[Fields], rows: Ints) -> Iterator[Table]:
         """Objects that share few fields go in separate tables, or most cells would be empty."""
         if not objects:
             return
-        names = list(dict.fromkeys(chain.from_iterable(objects)))
-        if self._wanted is not None:
-            names = [name for name in names if name in self._wanted]
+        names = self._chosen(dict.fromkeys(chain.from_iterable(objects)))
         if len(names) * len(objects) > 8 * sum(map(len, objects)) + 4096:
             half = len(objects) // 2
             yield from self._tables(objects[:half], rows[:half])

@@ -1,8 +1,8 @@
 """The shape that a batch of JSON objects shares, as a decoder that is faster than dicts."""
 
 from collections.abc import Callable, Iterator
-from functools import lru_cache
-from operator import attrgetter
+from functools import lru_cache, reduce
+from operator import iadd
 from typing import Any, NamedTuple
 
 import msgspec
@@ -22,7 +22,12 @@ class Shape(NamedTuple):
 
 class Layout(NamedTuple):
     decode: Callable[[Any], Any]  # refuses any message that has more than the shape does
-    getters: dict[str, Callable[[Any], Any]]  # by dotted name; ABSENT where a message has less
+    shape: Shape
+    names: list[str]  # dotted
+
+    def columns(self, objects: list[Any]) -> dict[str, list[Any]]:
+        """Of decoded objects. ABSENT where a message has less than the shape."""
+        return dict(zip(self.names, _columns(self.shape, objects), strict=True))
 
 
 class IrregularError(Exception):
@@ -52,12 +57,11 @@ def widened(shape: Shape | None, value: Any, depth: int) -> Shape | None:
 def layout_of(shape: Shape) -> Layout:
     if _size(shape) > MAX_FIELDS:
         raise IrregularError
-    paths = list(_paths(shape))
-    getters: dict[str, Callable[[Any], Any]] = {name: attrgetter(path) for name, path in paths}
-    if len(getters) < len(paths):  # both "a.b" and "b" in "a"
+    names = list(_names(shape))
+    if len(set(names)) < len(names):  # both "a.b" and "b" in "a"
         raise IrregularError
     try:
-        return Layout(msgspec.json.Decoder(_struct(shape)).decode, getters)
+        return Layout(msgspec.json.Decoder(_struct(shape)).decode, shape, names)
     except ValueError as error:  # a name that msgspec can't take, such as one with a quote
         raise IrregularError from error
 
@@ -76,9 +80,13 @@ def _struct(shape: Shape) -> type[msgspec.Struct]:
     return msgspec.defstruct("Members", fields, array_like=shape.array, **options)  # type: ignore[arg-type]
 
 
-def _paths(shape: Shape) -> Iterator[tuple[str, str]]:
-    for place, (name, member) in enumerate(shape.members):
-        if member is None:
-            yield name, f"m{place}"
-        else:
-            yield from ((f"{name}.{rest}", f"m{place}.{path}") for rest, path in _paths(member))
+def _names(shape: Shape) -> Iterator[str]:
+    for name, member in shape.members:
+        yield from (f"{name}.{rest}" for rest in _names(member)) if member else [name]
+
+
+def _columns(shape: Shape, objects: list[Any]) -> Iterator[list[Any]]:
+    cells: list[Any] = reduce(iadd, map(msgspec.structs.astuple, objects), [])
+    for place, (_, member) in enumerate(shape.members):
+        column = cells[place :: len(shape.members)]
+        yield from _columns(member, column) if member else [column]

@@ -8,7 +8,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import iadd
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -59,14 +60,15 @@ class Messages:
     def __getitem__(self, rows: slice) -> "Messages":
         return Messages(self.offsets[rows], self.times[rows], self.keys[rows], self.values[rows])
 
-    def __add__(self, later: "Messages") -> "Messages":
-        if not len(self):
-            return later
+    @classmethod
+    def joined(cls, parts: Sequence["Messages"]) -> "Messages":
+        if len(parts := [part for part in parts if len(part)] or [cls.none()]) == 1:
+            return parts[0]
         return Messages(
-            np.append(self.offsets, later.offsets),
-            np.append(self.times, later.times),
-            [*self.keys, *later.keys],
-            [*self.values, *later.values],
+            np.concatenate([part.offsets for part in parts]),
+            np.concatenate([part.times for part in parts]),
+            reduce(iadd, (part.keys for part in parts), []),
+            reduce(iadd, (part.values for part in parts), []),
         )
 
     @cached_property

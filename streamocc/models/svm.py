@@ -34,11 +34,12 @@ class Svm(msgspec.Struct, frozen=True):
         the SVM learns only what must be added to it: nothing, far from every labelled row.
         """
         count, signs = len(rows), np.where(anomalous, 1.0, -1.0)
-        gram, linear = kernel.matrix(rows, rows), -signs
+        points = rows if prior is None else np.vstack([rows, np.zeros_like(rows[:1])])
+        gram, linear = kernel.matrix(points, points), -signs
         lower, upper = np.minimum(signs * costs, 0.0), np.maximum(signs * costs, 0.0)
         if prior is not None:
             # One more weight, unbounded and with no effect, lifts the constraint Σw = 0.
-            gram, linear = np.pad(gram, (0, 1)), np.append(prior - signs, 0.0)
+            gram[count], gram[:, count], linear = 0.0, 0.0, np.append(prior - signs, 0.0)
             lower, upper = np.append(lower, -np.inf), np.append(upper, np.inf)
         weights = np.zeros(len(gram))
         solve(gram, linear, weights, lower, upper, tolerance)

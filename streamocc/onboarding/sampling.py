@@ -24,7 +24,7 @@ def sample_topic(cluster: Cluster, span: Span) -> dict[Partition, Messages]:
         deadline = time.monotonic() + TIMEOUT
         while time.monotonic() < deadline and sum(own.size for own in found.values()) < _MAX_BYTES:
             for each, messages in reader.poll(0.2).items():
-                found[each] += messages
+                found[each] = Messages.joined([found[each], messages])
             if all(reader.position(each) >= span.stops[each] for each in chosen):
                 break
     return {each: messages for each, messages in found.items() if len(messages)}

@@ -40,7 +40,7 @@ def read_until(reader, partition, end):
     messages, deadline = Messages.none(), time.monotonic() + 30
     while reader.position(partition) < end:
         assert time.monotonic() < deadline
-        messages += reader.poll(0.1).get(partition, Messages.none())
+        messages = Messages.joined([messages, reader.poll(0.1).get(partition, Messages.none())])
     return messages
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from streamocc.config.cluster import KafkaSettings
 from streamocc.kafka import transport
 from streamocc.kafka.librdkafka.client import open_client, to_offsets, translated
 from streamocc.kafka.transport import Member, Membership, Messages, Partition, Reader
+
+_HANDFUL = 1000  # records that stay in the processor's cache while their fields are read
 
 
 class LibrdkafkaReader(Reader):
@@ -49,19 +52,24 @@ class LibrdkafkaReader(Reader):
 
     def poll(self, timeout: float) -> dict[Partition, Messages]:
         # consume() waits for a full batch, so wait for one record and then take what is there.
+        parts, wanted = defaultdict[Partition, list[Messages]](list), self._next_poll
+        records = self._consume(1, timeout)
+        while records:
+            records += self._consume(min(wanted, _HANDFUL) - len(records), 0)
+            for source, run in _by_source(records).items():
+                parts[source].append(_to_messages(run))
+            wanted -= len(records)
+            records = self._consume(min(wanted, 1), 0) if len(records) == _HANDFUL else []
+        return self._sized({source: Messages.joined(own) for source, own in parts.items()})
+
+    def _consume(self, count: int, timeout: float) -> list[Message]:
         with translated("read"):
-            records = self._consumer.consume(1, timeout)
-            if records and self._next_poll > 1:
-                records += self._consumer.consume(self._next_poll - 1, 0)
-            if errors := list(filter(None, map(Message.error, records))):
-                for error in errors:
-                    if error.code() not in self._harmless:
-                        raise KafkaException(error)
-                records = [record for record in records if not record.error()]
-        by_source = defaultdict[Partition, list[Message]](list)
-        for source, run in groupby(records, lambda record: (record.topic(), record.partition())):
-            by_source[Partition._make(source)] += run
-        return self._sized({source: _to_messages(run) for source, run in by_source.items()})
+            records = self._consumer.consume(count, timeout) if count else []
+            errors = list(filter(None, map(Message.error, records)))
+            for error in errors:
+                if error.code() not in self._harmless:
+                    raise KafkaException(error)
+        return [record for record in records if not record.error()] if errors else records
 
     def position(self, partition: Partition) -> int:
         with translated(f"find the position in {partition}"):
@@ -124,10 +132,20 @@ class LibrdkafkaMember(LibrdkafkaReader, Member):
         return self._consumer.consumer_group_metadata()
 
 
+def _by_source(records: list[Any]) -> dict[Partition, list[Message]]:
+    found, first = defaultdict[Partition, list[Message]](list), 0
+    for topic, topics in groupby(map(Message.topic, records)):
+        alike = records[first : first + len(list(topics))]
+        for number, numbers in groupby(map(Message.partition, alike)):
+            run = slice(first, first := first + len(list(numbers)))
+            found[Partition(str(topic), number or 0)] += records[run]
+    return found
+
+
 def _to_messages(records: list[Any]) -> Messages:
     return Messages(
-        np.array(list(map(Message.offset, records)), np.int64),
-        np.array([time for _, time in map(Message.timestamp, records)], np.int64),
+        np.fromiter(map(Message.offset, records), np.int64, len(records)),
+        np.fromiter(map(itemgetter(1), map(Message.timestamp, records)), np.int64, len(records)),
         list(map(Message.key, records)),
         list(map(Message.value, records)),
     )

@@ -1,7 +1,8 @@
 """The producer."""
 
+from collections import Counter
 from collections.abc import Mapping
-from itertools import repeat
+from itertools import islice, repeat
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
@@ -12,11 +13,13 @@ from streamocc.kafka.librdkafka.client import open_client, to_offsets, translate
 from streamocc.kafka.transport import TIMEOUT, Member, Outgoing, Partition, Writer
 
 _BY_KEY = -1
+_RECORD_OVERHEAD, _FULL_BATCH = 16, int(0.9 * transport.BATCH_BYTES)
 
 
 class LibrdkafkaWriter(Writer):
     def __init__(self, settings: KafkaSettings, transactional_id: str | None) -> None:
         self._failures: list[tuple[KafkaError, Message]] = []
+        self._queued = Counter[tuple[str, int]]()  # bytes since the last flush
         failures = self._failures
         config: dict[str, object] = {
             "enable.idempotence": True,
@@ -37,19 +40,28 @@ class LibrdkafkaWriter(Writer):
                 self._producer.init_transactions(TIMEOUT)
 
     def send(self, records: Outgoing) -> None:
+        """While a full batch waits behind one in flight, librdkafka spins. So send one at a time."""
         topic, partition, keys, values, headers, times = records
         target = _BY_KEY if partition is None else partition
-        produce = self._producer.produce
-        with translated(f"write to topic {topic}"):
-            if not headers and not times:
-                for key, value in zip(keys, values, strict=True):
-                    produce(topic, value, key, target)
-                return
-            rows = zip(keys, values, headers or repeat([]), times or repeat(0), strict=False)
-            for key, value, named, time in rows:
-                produce(topic, value, key, target, timestamp=time, headers=list(named))
+        produce, size = self._producer.produce, _typical_size(records)
+        plain = zip(keys, values, strict=True)
+        extras = zip(headers or repeat([]), times or repeat(0), strict=False)
+        step = max(_FULL_BATCH // size, 1)
+        for first in range(0, len(values), step):
+            coming = size * min(step, len(values) - first)
+            if 0 < self._queued[topic, target] > _FULL_BATCH - coming:
+                self.flush()
+            self._queued[topic, target] += coming
+            with translated(f"write to topic {topic}"):
+                if not headers and not times:
+                    for key, value in islice(plain, step):
+                        produce(topic, value, key, target)
+                    continue
+                for (key, value), (named, time) in zip(islice(plain, step), extras, strict=False):
+                    produce(topic, value, key, target, timestamp=time, headers=list(named))
 
     def flush(self) -> None:
+        self._queued.clear()
         with translated("write"):
             unconfirmed = self._producer.flush(TIMEOUT)
         for error, record in self._failures:
@@ -72,3 +84,9 @@ class LibrdkafkaWriter(Writer):
     def close(self) -> None:
         self._producer.purge()
         del self._producer
+
+
+def _typical_size(records: Outgoing) -> int:
+    stride = 1 + len(records.values) // 256
+    keys, values = records.keys[::stride], records.values[::stride]
+    return _RECORD_OVERHEAD + sum(map(len, filter(None, [*keys, *values]))) // max(len(keys), 1)
