@@ -1,7 +1,7 @@
 """The detector for notebooks and scripts: the same task that the worker runs, on your own data."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,10 +13,12 @@ from streamocc.formats.columns import Column, to_column, to_events, to_ids
 from streamocc.formats.decoding import event_reader
 from streamocc.formats.encoding import list_explanations
 from streamocc.formats.files.roles import find_columns
-from streamocc.records import Events, Labels, Rejection, Texts
+from streamocc.records import Events, Labels, Rejection, Selection, Texts
 from streamocc.task import Task
 
 log = logging.getLogger(__name__)
+
+_BATCH_ROWS, _BATCH_VALUES = 8192, 2**20
 
 Data = pd.DataFrame | Array | Sequence[Sequence[float]] | Sequence[Mapping[Any, Any]]
 """A data frame; a matrix, whose columns are x0, x1 and so on; or events as dictionaries."""
@@ -69,7 +71,7 @@ class Detector:
         score, threshold = np.full((2, count), np.nan)
         index = data.index if isinstance(data, pd.DataFrame) else None
         outcome = Outcome(score, threshold, np.zeros(count, bool), {}, {}, {}, index)
-        batches = self._events(data)
+        batches = list(self._events(data))  # all first, so that bad input teaches nothing
         self._rows += count
         rejected: list[Rejection] = []
         for events in batches:
@@ -124,24 +126,31 @@ class Detector:
             self._renamed = {column: name for name, column in found.items() if column != name}
         return frame.rename(columns=self._renamed) if self._renamed else frame
 
-    def _events(self, data: Data) -> list[Events]:
-        if not len(data):
-            return []
+    def _events(self, data: Data) -> Iterator[Events]:
         offsets, settings = self._rows + np.arange(len(data)), self.settings.input
+        for rows, columns in self._tables(data) if len(data) else ():
+            yield to_events(columns, offsets[rows], None, None, settings)[0]
+
+    def _tables(self, data: Data) -> Iterator[tuple[Selection, Mapping[str, Column]]]:
+        """In batches that fit the processor's cache."""
         columns: Mapping[str, Column]
         if isinstance(data, pd.DataFrame):
             data = self._with_roles(data)
             objects = (cell for _, cells in data.items() if cells.dtype == object for cell in cells)
             if any(isinstance(cell, dict | list) for cell in objects):
-                return self._events(data.to_dict("records"))
+                yield from self._tables(data.to_dict("records"))
+                return
             columns = {str(name): to_column(series) for name, series in data.items()}
         elif isinstance(data, Sequence) and isinstance(data[0], Mapping):
-            return [
-                to_events(columns, offsets[rows], None, None, settings)[0]
-                for rows, columns in self._reader.tabulate(data)
-            ]
+            for first in range(0, len(data), _BATCH_ROWS):
+                tables = self._reader.tabulate(data[first : first + _BATCH_ROWS])
+                yield from ((first + rows, columns) for rows, columns in tables)
+            return
         elif (matrix := np.asarray(data)).ndim == 2:
             columns = {f"x{number}": column for number, column in enumerate(matrix.T)}
         else:
             raise ValueError("a matrix needs a row for each event: try reshape(-1, 1) or [row]")
-        return [to_events(columns, offsets, None, None, settings)[0]]
+        step = min(_BATCH_ROWS, 1 + _BATCH_VALUES // max(len(columns), 1))
+        for first in range(0, len(data), step):
+            batch = slice(first, first + step)
+            yield batch, {name: column[batch] for name, column in columns.items()}

@@ -72,15 +72,17 @@ def prefetch(array: Array, place: int) -> None:
         _prefetch(line)
 
 
-@intrinsic
-def _prefetch(_typing: Any, address: Any) -> Any:
+def _type_prefetch(_typing: Any, address: Any) -> Any:
     def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        hint = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
         for_reading_data = map(cgutils.int32_t, (0, 3, 1))
         builder.call(hint, [builder.inttoptr(arguments[0], cgutils.voidptr_t), *for_reading_data])
 
     return numba.void(address), emit
+
+
+_prefetch: Any = intrinsic(_type_prefetch)
 
 
 def one_thread() -> AbstractContextManager[object]:
@@ -109,7 +111,7 @@ def _mix(numbers: Hashes) -> None:
 
 def quantile(values: Floats, share: float) -> Floats:
     """Along the last axis, ignoring NaN: the value of that rank, or NaN if there is none."""
-    return quantiles(values, share)[0]
+    return np.asarray(quantiles(values, share)[0])
 
 
 def quantiles(values: Floats, *shares: float) -> Floats:

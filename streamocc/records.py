@@ -11,6 +11,7 @@ from streamocc.arrays import Array, Bools, Bytes, Floats, Hashes, Ints, compiled
 
 NO_TIME = -(2**63)
 WORD = np.dtype("S64")
+_NEWLINE = ord("\n")
 
 Selection = slice | Bools | Ints
 
@@ -64,8 +65,8 @@ class Texts(msgspec.Struct, frozen=True):
 
     @classmethod
     def _from_lines(cls, buffer: Bytes) -> Self:
-        ends = np.flatnonzero(buffer == ord("\n")) + 1
-        return cls(buffer, ends - np.diff(ends, prepend=0), ends)
+        bounds = _line_bounds(buffer)
+        return cls(buffer, bounds[:-1], bounds[1:])
 
     def __getitem__(self, rows: Selection) -> "Texts":
         return Texts(self.buffer, self.starts[rows], self.ends[rows])
@@ -162,6 +163,11 @@ class Labels(msgspec.Struct, frozen=True):
     def __getitem__(self, rows: Selection) -> "Labels":
         return Labels(self.ids[rows], self.arrivals[rows], self.anomalous[rows], self.before[rows])
 
+    def split(self, offset: int) -> tuple["Labels", "Labels"]:
+        """Those that are heard ahead of the event with this offset, and the rest."""
+        heard = int(np.searchsorted(self.before, offset, "right"))
+        return self[:heard], self[heard:]
+
 
 class Explanations(msgspec.Struct, frozen=True):
     """The leading features of some events: each array is events × places, best first."""
@@ -208,6 +214,18 @@ class Results(msgspec.Struct, frozen=True):
             incidents,
             Explanations(*map(np.concatenate, columns)),
         )
+
+
+@compiled
+def _line_bounds(buffer: Bytes) -> Ints:
+    lines = 0
+    for byte in buffer:
+        lines += byte == _NEWLINE
+    bounds, lines = np.zeros(lines + 2, np.int64), 0
+    for position, byte in enumerate(buffer):
+        bounds[lines + 1] = position + 1
+        lines += byte == _NEWLINE
+    return bounds[:-1]
 
 
 @compiled

@@ -147,9 +147,9 @@ class Task:
     def _runs(self, events: Events, labels: Labels) -> Iterator[tuple[Events, Labels]]:
         """Split the input wherever the models change. Labels after that point wait their turn."""
         while len(events) >= (room := self.detector.room):
-            heard = int(np.searchsorted(labels.before, events.offsets[room - 1], "right"))
-            yield events[:room], labels[:heard]
-            events, labels = events[room:], labels[heard:]
+            heard, labels = labels.split(events.offsets[room - 1])
+            yield events[:room], heard
+            events = events[room:]
             if not len(events) and not len(labels):
                 return
         yield events, labels

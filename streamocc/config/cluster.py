@@ -13,10 +13,11 @@ _RESERVED = {
     *("enable.idempotence", "group.id", "group.protocol", "isolation.level"),
     *("partition.assignment.strategy", "transactional.id"),
 }
+TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
 
 
 def _check_topic(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name):
+    if not TOPIC_NAME.fullmatch(name):
         raise ValueError("should be a topic name: letters, digits, '.', '_' and '-'")
     return name
 

@@ -1,11 +1,11 @@
 """The whole of the settings."""
 
-import re
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from streamocc.config.cluster import (
+    TOPIC_NAME,
     KafkaSettings,
     LogSettings,
     MetricsSettings,
@@ -52,7 +52,7 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _check_topics(self) -> Self:
-        if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", self.state_topic):
+        if not TOPIC_NAME.fullmatch(self.state_topic):
             raise ValueError("kafka.group_id doesn't make a topic name: set topics.state")
         roles: dict[str | None, str] = {}
         for role, topic in (dict(self.topics) | {"state": self.state_topic}).items():

@@ -18,6 +18,8 @@ from streamocc.detection.warm_up import WarmUp
 from streamocc.packing import Changes, Parts, pack, part
 from streamocc.records import Events, Results
 
+_CACHED_VALUES, _FEWEST_ROWS = 2**16, 128  # what is scored at once stays in the processor's cache
+
 
 class Advice(NamedTuple):
     """The last word on some events."""
@@ -84,9 +86,9 @@ class Detector:
             return results
         learner, progress = self._learner, self._learner.progress
         table, keys = progress.features.table(events, self._activity), events.key_hashes()
-        parts, done = [], 0
+        parts, done, most = [], 0, max(_CACHED_VALUES // table.values.shape[1], _FEWEST_ROWS)
         while done < len(events):
-            slots = learner.scorer.claim(keys[done:], progress.seen)
+            slots = learner.scorer.claim(keys[done : done + most], progress.seen)
             rows = slice(done, done := done + len(slots))
             assessment = learner.scorer.assess(
                 slots, table.rows(rows), progress.members, progress.level, learn=True

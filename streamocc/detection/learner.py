@@ -19,7 +19,7 @@ _SHARED = -1  # in place of a slot: the shared profile, which scores a key that 
 _REFIT_EVERY, _KEY_REFIT_EVERY, _MIN_INTERVAL = 4096, 1024, 128
 _REFIT_DAYS = 2
 _BLOCK, _YOUNG_BLOCK, _YOUTH = 1024, 256, 8192
-_MATURITY, _STEADY_REFIT_EVERY = 65_536, 32_768
+_MATURITY, _STEADY_REFIT_EVERY, _STEADY_STEP_EVERY = 65_536, 32_768, 8192
 _STEP_EVERY, _UPDATE_STRIDE = 2048, 8  # river's step takes one event in 8 of these
 _INFANCY = 2048
 _SAMPLE = 512
@@ -97,7 +97,7 @@ class Learner:
         if progress.seen == progress.next_refit:
             progress.steadiness.note_refit(progress.recent.latest(_REFIT_EVERY))
             self._refit()
-        elif progress.seen - progress.last_step >= _STEP_EVERY:
+        elif progress.seen - progress.last_step >= (_STEADY_STEP_EVERY if steady else _STEP_EVERY):
             rows = spaced(np.concatenate(progress.block), _STEP_EVERY // _UPDATE_STRIDE)
             with one_thread():
                 ensemble.update(progress.members, rows)

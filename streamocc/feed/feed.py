@@ -101,8 +101,10 @@ class Feed:
         inputs, share, self._rationed = {}, min(budget / max(held, 1), 1), False
         for number, stream in self.events.items():
             cursor, heard = self.cursors[number], self._heard_by(number)
-            if stream.fetched == cursor.events and all(
-                each.fetched <= cursor.labels[each.partition.number] for each in heard
+            # With no new event, labels can only be heard if no event is known to be on its way.
+            if stream.fetched == cursor.events and (
+                stream.lagging
+                or all(each.fetched <= cursor.labels[each.partition.number] for each in heard)
             ):
                 continue
             most = math.ceil(share * len(stream.messages))

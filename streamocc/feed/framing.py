@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from streamocc.config import Settings
 from streamocc.errors import UserError
+from streamocc.formats.decoding import HEADER_BYTES
 from streamocc.kafka.transport import Messages
 from streamocc.records import Reason, Rejection
 
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     from streamocc.formats.registry import Registry
 
 _FRAMED = b"\0"
-_HEADER = slice(5)
+_HEADER = slice(HEADER_BYTES)
 _NO_REGISTRY = "the message is framed for a schema registry: set schema_registry.url"
 
 

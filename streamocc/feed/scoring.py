@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from streamocc.config import Settings
 from streamocc.feed.framing import first_reasons, to_json
 from streamocc.feed.merge import Input, Refusal, refusals
@@ -24,7 +22,7 @@ def decode(
     messages: Messages, source: Partition, settings: Settings
 ) -> tuple[list[Events], list[Rejection]]:
     values, rejections = to_json(messages, settings)
-    if max(map(len, filter(None, messages.keys)), default=0) > MAX_KEY_BYTES:
+    if (messages.sizes > MAX_KEY_BYTES).any():
         too_long = [len(key or b"") > MAX_KEY_BYTES for key in messages.keys]
         values = [None if refused else v for refused, v in zip(too_long, values, strict=True)]
         detail = f"the Kafka key is longer than {MAX_KEY_BYTES} bytes"
@@ -44,9 +42,8 @@ def score(task: Task, source: Partition, taken: Input) -> Scored:
     outputs = []
     batches = [batch for batch in batches if len(batch)] or [Events.none()]
     for events in batches[:-1]:
-        heard = int(np.searchsorted(labels.before, events.offsets[-1], "right"))
-        outputs += task.process(events, labels[:heard])
-        labels = labels[heard:]
+        heard, labels = labels.split(events.offsets[-1])
+        outputs += task.process(events, heard)
     outputs += task.process(batches[-1], labels)
     rejections += [rejection for output in outputs for rejection in output.rejections]
     return Scored(outputs, refusals(source, messages, rejections))

@@ -13,6 +13,7 @@ from streamocc.formats.columns import ABSENT, MAX_NAME_LENGTH, Column, to_events
 from streamocc.formats.json_objects import JsonReader, Table
 from streamocc.records import Cell, Events, Labels, Reason, Rejection, Texts
 
+HEADER_BYTES = 5  # of a message for a schema registry: a zero, then the schema's id
 VERDICT_RULE = "1 or true, 0 or false, or a word that labels.anomaly or labels.normal lists"
 
 

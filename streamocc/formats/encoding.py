@@ -1,6 +1,6 @@
 """Results to JSON."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import repeat
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from streamocc.arrays import Bools
+from streamocc.arrays import Bools, Floats
 from streamocc.records import NO_TIME, Explanations, Results
 
 _ENCODER = msgspec.json.Encoder()
@@ -23,7 +23,7 @@ class _Result(msgspec.Struct, gc=False, omit_defaults=True):
     ts: int | None
     status: str
     score: float
-    threshold: float
+    threshold: float | msgspec.Raw
     anomaly: bool
     scores: msgspec.Struct
     audit: bool
@@ -47,7 +47,7 @@ def encode_results(results: Results, audited: Bools) -> list[bytes]:
             ).tolist(),
             _STATUSES[np.isnan(results.scores).view(np.uint8)].tolist(),
             results.scores.tolist(),
-            results.thresholds.tolist(),
+            _mostly_alike(results.thresholds),
             results.flagged.tolist(),
             map(models, *columns) if columns else repeat(models()),
             audited.tolist(),
@@ -59,6 +59,13 @@ def encode_results(results: Results, audited: Bools) -> list[bytes]:
         objects[row].incident = f"{incident:016x}"
         objects[row].explanation = explanation
     return _ENCODER.encode_lines(objects).split(b"\n")[:-1]
+
+
+def _mostly_alike(numbers: Floats) -> Iterable[float | msgspec.Raw]:
+    """Writing a float is slow, so one that repeats is written once."""
+    if len(numbers) and (numbers == numbers[0]).all():
+        return repeat(msgspec.Raw(_ENCODER.encode(float(numbers[0]))))
+    return numbers.tolist()
 
 
 @cache

@@ -59,10 +59,23 @@ class JsonReader:
 
     def tabulate(self, objects: Sequence[Any]) -> list[Table]:
         """For mappings that are decoded already. One that can't be used is a ValueError."""
+        if len(objects) >= _WORTH_A_SHAPE:
+            with suppress(IrregularError, msgspec.ValidationError):
+                return [self._tabulate_alike(objects)]
         flats: list[Fields] = [{} for _ in objects]
         for fields, flat in zip(objects, flats, strict=True):
             self._flatten(fields.items(), "", 1, flat)
         return list(self._tables(flats, np.arange(len(flats))))
+
+    def _tabulate_alike(self, objects: Sequence[Any]) -> Table:
+        self._flatten(objects[0].items(), "", 1, {})  # for its limits
+        layout = layout_of(widened(Shape(False, ()), dict(objects[0]), MAX_DEPTH))
+        structs = msgspec.convert(objects, list[layout.struct])  # type: ignore[name-defined]
+        return self._table(layout, structs, np.arange(len(objects)))
+
+    def _table(self, layout: Layout, structs: list[Any], rows: Ints) -> Table:
+        columns = layout.columns(structs)
+        return Table(rows, {name: columns[name] for name in self._chosen(columns)})
 
     def _read_alike(
         self, messages: Sequence[bytes | None], offsets: Ints
@@ -80,11 +93,9 @@ class JsonReader:
             if misfit is not None:
                 shape = widened(shape, _parse(misfit), MAX_DEPTH)
                 continue
-            columns = layout.columns(objects)
-            columns = {name: columns[name] for name in self._chosen(columns)}
             rows = np.delete(np.arange(len(messages)), list(rejections))
             refused = [Rejection(int(offsets[row]), *why) for row, why in rejections.items()]
-            return [Table(rows, columns)] if objects else [], refused
+            return [self._table(layout, objects, rows)] if objects else [], refused
         raise IrregularError
 
     def _decode(
@@ -128,9 +139,9 @@ class JsonReader:
             if len(name) > MAX_NAME_LENGTH:
                 detail = f"a field's name is longer than {MAX_NAME_LENGTH} characters"
                 raise _UnusableError(Reason.TOO_LARGE, detail)
-            if type(value) is dict:
+            if isinstance(value, dict):
                 self._flatten(value.items(), f"{name}.", depth + 1, flat)
-            elif type(value) is list:
+            elif isinstance(value, (list, tuple)):
                 self._flatten(enumerate(value), f"{name}.", depth + 1, flat)
             elif len(flat) == MAX_FIELDS:
                 raise _UnusableError(Reason.TOO_MANY_FIELDS, _TOO_MANY)

@@ -22,6 +22,7 @@ class Shape(NamedTuple):
 
 class Layout(NamedTuple):
     decode: Callable[[Any], Any]  # refuses any message that has more than the shape does
+    struct: Any
     shape: Shape
     names: list[str]  # dotted
 
@@ -61,7 +62,8 @@ def layout_of(shape: Shape) -> Layout:
     if len(set(names)) < len(names):  # both "a.b" and "b" in "a"
         raise IrregularError
     try:
-        return Layout(msgspec.json.Decoder(_struct(shape)).decode, shape, names)
+        struct = _struct(shape)
+        return Layout(msgspec.json.Decoder(struct).decode, struct, shape, names)
     except ValueError as error:  # a name that msgspec can't take, such as one with a quote
         raise IrregularError from error
 

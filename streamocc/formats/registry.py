@@ -14,8 +14,7 @@ from confluent_kafka.schema_registry.error import SchemaRegistryError
 
 from streamocc.config.security import RegistrySettings
 from streamocc.errors import RegistryError, UserError
-
-HEADER_BYTES = 5  # a zero, then the schema's id
+from streamocc.formats.decoding import HEADER_BYTES
 
 _NO_SUCH_SCHEMA = (40401, 40402, 40403)  # subject, version, id
 _RETRY_UNKNOWN_SECONDS = 10

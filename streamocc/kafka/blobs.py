@@ -18,7 +18,7 @@ _HEADER = struct.Struct(">4sHI")  # the magic, the version, and the CRC-32C of t
 
 def to_chunks(name: str, blob: bytes) -> dict[str, bytes]:
     """Records by key: `name#0`, `name#1` and so on."""
-    body = zstandard.compress(blob, level=-1)
+    body = zstandard.compress(blob, level=-5)
     framed = _HEADER.pack(_MAGIC, VERSION, crc32c.crc32c(body)) + body
     starts = range(0, len(framed), CHUNK_BYTES)
     return {f"{name}#{n}": framed[start : start + CHUNK_BYTES] for n, start in enumerate(starts)}

@@ -5,11 +5,11 @@ to be closed, or a UserError when trying again can't help.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import cached_property, reduce
-from operator import iadd
+from functools import reduce
+from operator import iadd, length_hint
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -49,16 +49,32 @@ class Messages:
     times: Ints
     keys: Sequence[bytes | None]
     values: Sequence[bytes | None]
+    sizes: Ints  # key and value together
+
+    @classmethod
+    def of(
+        cls,
+        offsets: Iterable[int],
+        times: Iterable[int],
+        keys: Sequence[bytes | None],
+        values: Sequence[bytes | None],
+    ) -> Self:
+        def column(numbers: Iterable[int]) -> Ints:
+            return np.fromiter(numbers, np.int64, len(values))
+
+        sizes = column(map(length_hint, keys)) + column(map(length_hint, values))  # 0 for None
+        return cls(column(offsets), column(times), keys, values, sizes)
 
     @classmethod
     def none(cls) -> Self:
-        return cls(np.empty(0, np.int64), np.empty(0, np.int64), [], [])
+        return cls.of([], [], [], [])
 
     def __len__(self) -> int:
         return len(self.offsets)
 
     def __getitem__(self, rows: slice) -> "Messages":
-        return Messages(self.offsets[rows], self.times[rows], self.keys[rows], self.values[rows])
+        keys, values = self.keys[rows], self.values[rows]
+        return Messages(self.offsets[rows], self.times[rows], keys, values, self.sizes[rows])
 
     @classmethod
     def joined(cls, parts: Sequence["Messages"]) -> "Messages":
@@ -69,11 +85,12 @@ class Messages:
             np.concatenate([part.times for part in parts]),
             reduce(iadd, (part.keys for part in parts), []),
             reduce(iadd, (part.values for part in parts), []),
+            np.concatenate([part.sizes for part in parts]),
         )
 
-    @cached_property
+    @property
     def size(self) -> int:
-        return sum(map(len, filter(None, self.values))) + sum(map(len, filter(None, self.keys)))
+        return int(self.sizes.sum())
 
 
 class Outgoing(NamedTuple):

@@ -26,7 +26,7 @@ class Kernel(NamedTuple):
         return cls(KERNELS.index(name), float(gamma), degree)
 
     @classmethod
-    def for_rows(cls, name: KernelName, rows: Floats, sharpness: float = 1.0) -> Self:
+    def for_rows(cls, name: KernelName, rows: Array, sharpness: float = 1.0) -> Self:
         """The kernel whose γ is `sharpness` over the typical distance between these rows."""
         return cls.named(name, sharpness / float(typical_distance(name, rows)))
 

@@ -5,7 +5,7 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from streamocc.arrays import Bools, Floats
+from streamocc.arrays import Array, Bools, Floats
 from streamocc.models.kernels import Kernel
 from streamocc.models.solver import solve
 
@@ -14,14 +14,14 @@ class Svm(msgspec.Struct, frozen=True):
     """f(x) = Σ wᵢ k(x, xᵢ) + b, positive for anomalies."""
 
     kernel: Kernel
-    support_vectors: Floats
+    support_vectors: Array  # their precision is that of the scores
     weights: Floats
     bias: float
 
     @classmethod
     def fit(
         cls,
-        rows: Floats,
+        rows: Array,
         anomalous: Bools,
         costs: Floats,
         kernel: Kernel,

@@ -91,12 +91,18 @@ class Session:
             if topic_id and self._cluster.topic_id(topic) != topic_id:
                 raise BrokerError(f"topic {topic} has been deleted")
 
+    @property
+    def _undisturbed(self) -> bool:
+        """Whether the group's last deal still stands, and is the one that was taken over."""
+        membership = self._member.membership
+        return membership.assigned is not None and membership.deals == self._deals
+
     def _follow_group(self) -> bool:
         """Returns whether the last poll met a rebalance."""
         self._assignment.check_membership()
-        membership = self._member.membership
-        if membership.assigned is not None and membership.deals == self._deals:
+        if self._undisturbed:
             return False
+        membership = self._member.membership
         self._feed.forget_all()
         self._assignment.suspend()
         if membership.assigned is not None:
@@ -145,16 +151,16 @@ class Session:
 
     def _while_polling(self, work: Callable[[], list[Outbox]]) -> list[Outbox] | None:
         """However long the work takes, stay in the group. None if a rebalance came between."""
-        job, membership = self._scorer.submit(work), self._member.membership
+        job = self._scorer.submit(work)
         while not wait([job], _KEEPALIVE_SECONDS).done:
-            if membership.assigned is not None and membership.deals == self._deals:
+            if self._undisturbed:
                 self._feed.pause_all()
             if self._member.poll(0):
                 raise BrokerError("a paused partition returned records")
             self._status.polled()
             self._status.answered_at = time.monotonic()
         outboxes = job.result()
-        return None if membership.assigned is None or membership.deals != self._deals else outboxes
+        return outboxes if self._undisturbed else None
 
     def _report(self) -> None:
         status, assignment = self._status, self._assignment

@@ -21,7 +21,7 @@ PLACE = "place"  # the part of a snapshot that holds a Place
 
 # A restore has to follow the journal, so these bound how long it takes. Where snapshots are
 # larger still, the journal may grow as large, or they would be nearly all of the traffic.
-_MAX_JOURNAL_BYTES = 16 * 1024 * 1024
+_MAX_JOURNAL_BYTES = 32 * 1024 * 1024
 _MAX_JOURNAL_ENTRIES = 1000
 
 
@@ -107,12 +107,9 @@ class Shard:
         if refused:
             outbox.outputs.append(dead_letters(settings.topics.dead_letter, refused))
 
-        values = [
-            value
-            for step, results, _ in outputs
-            if results
-            for value in encode_results(results, step.decisions.audited)
-        ]
+        values: list[bytes] = []
+        for step, results, _ in outputs:
+            values += encode_results(results, step.decisions.audited) if results else []
         scores = np.concatenate([output.step.decisions.scores for output in outputs])
         self.task.activity.observe(counters.SCORES, scores[~np.isnan(scores)])
         offsets = np.concatenate([output.step.events.offsets for output in outputs])

@@ -47,7 +47,7 @@ class Fetcher:
             times = self.topics.times[partition][first : first + self.topics.chance.randint(0, 4)]
             offsets = first + np.arange(len(times))
             values = [json.dumps({"id": f"{partition}{n}", "label": 1}).encode() for n in offsets]
-            polled[partition] = Messages(offsets, START + np.array(times, int), values, values)
+            polled[partition] = Messages.of(offsets, START + np.array(times, int), values, values)
             self.positions[partition] += len(times)
         return polled
 

@@ -67,7 +67,7 @@ def serialized(registry, schema, values):
 
 def decoded(values, *overrides):
     offsets = np.arange(len(values))
-    messages = Messages(offsets, START + offsets, [None] * len(values), values)
+    messages = Messages.of(offsets, START + offsets, [None] * len(values), values)
     return decode(messages, Partition("events", 0), settings_with(*overrides))
 
 

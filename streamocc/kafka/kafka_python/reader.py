@@ -5,7 +5,6 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
 from kafka import ConsumerRebalanceListener, KafkaConsumer, OffsetAndMetadata, TopicPartition
 
 from streamocc.config.cluster import KafkaSettings
@@ -118,9 +117,9 @@ def to_offsets(offsets: Mapping[Partition, int]) -> dict[TopicPartition, OffsetA
 
 
 def _to_messages(records: list[Any]) -> Messages:
-    return Messages(
-        np.array([record.offset for record in records], np.int64),
-        np.array([record.timestamp for record in records], np.int64),
+    return Messages.of(
+        [record.offset for record in records],
+        [record.timestamp for record in records],
         [record.key for record in records],
         [record.value for record in records],
     )

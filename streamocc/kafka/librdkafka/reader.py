@@ -6,7 +6,6 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
-import numpy as np
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from streamocc.config.cluster import KafkaSettings
@@ -143,9 +142,9 @@ def _by_source(records: list[Any]) -> dict[Partition, list[Message]]:
 
 
 def _to_messages(records: list[Any]) -> Messages:
-    return Messages(
-        np.fromiter(map(Message.offset, records), np.int64, len(records)),
-        np.fromiter(map(itemgetter(1), map(Message.timestamp, records)), np.int64, len(records)),
+    return Messages.of(
+        map(Message.offset, records),  # type: ignore[arg-type]
+        map(itemgetter(1), map(Message.timestamp, records)),
         list(map(Message.key, records)),
         list(map(Message.value, records)),
     )

@@ -40,7 +40,7 @@ class LibrdkafkaWriter(Writer):
                 self._producer.init_transactions(TIMEOUT)
 
     def send(self, records: Outgoing) -> None:
-        """While a full batch waits behind one in flight, librdkafka spins. So send one at a time."""
+        """While a full batch waits behind one in flight, librdkafka spins, so they go singly."""
         topic, partition, keys, values, headers, times = records
         target = _BY_KEY if partition is None else partition
         produce, size = self._producer.produce, _typical_size(records)
