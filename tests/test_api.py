@@ -1,3 +1,5 @@
+from collections import OrderedDict
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -81,3 +83,12 @@ def test_a_misspelt_feature_is_not_passed_over_in_silence(caplog):
     Detector(input={"features": ["latancy"]}).process(frame)
     assert "did you mean latency?" in caplog.text
     assert "300 rows have no score" in caplog.text
+
+
+def test_a_dictionary_reads_the_same_whatever_its_neighbours_hold():
+    rows = np.random.default_rng(0).normal(size=(9000, 3)).tolist()
+    plain = [{"a": a, "in": {"pair": [b, c]}} for a, b, c in rows]
+    odd = [{"a": np.float64(a), "in": OrderedDict(pair=(b, c))} for a, b, c in rows]
+    expected = Detector().process(np.array(rows)).score
+    for events in (plain, odd, plain[:5000] + odd[5000:]):
+        assert np.array_equal(Detector().process(events).score, expected, equal_nan=True)

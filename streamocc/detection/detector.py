@@ -104,7 +104,8 @@ class Detector:
         if self._learner is None:
             return 0
         edits = self._learner.scorer.amend(keys, times, values, normal)
-        self._learner.progress.steadiness.edits += edits
+        if steadiness := self._learner.progress.steadiness:
+            steadiness.edits += edits
         return edits
 
     def peek(self, events: Events) -> Assessment | None:

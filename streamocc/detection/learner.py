@@ -19,8 +19,9 @@ _SHARED = -1  # in place of a slot: the shared profile, which scores a key that 
 _REFIT_EVERY, _KEY_REFIT_EVERY, _MIN_INTERVAL = 4096, 1024, 128
 _REFIT_DAYS = 2
 _BLOCK, _YOUNG_BLOCK, _YOUTH = 1024, 256, 8192
-_MATURITY, _STEADY_REFIT_EVERY, _STEADY_STEP_EVERY = 65_536, 32_768, 8192
+_STEADY_REFIT_EVERY, _STEADY_STEP_EVERY = 32_768, 8192
 _STEP_EVERY, _UPDATE_STRIDE = 2048, 8  # river's step takes one event in 8 of these
+_WATCH_STRIDE = 4
 _INFANCY = 2048
 _SAMPLE = 512
 
@@ -30,7 +31,6 @@ class Progress(msgspec.Struct):
     seen: int = 0
     last_refit: int = 0
     next_refit: int = 0
-    overdue_at: int = 0  # a steady stream's refit may be put off until then
     last_step: int = 0
     next_block: int = 0
     members: ensemble.Ensemble = {}
@@ -38,7 +38,7 @@ class Progress(msgspec.Struct):
     recent: RecentScores = msgspec.field(default_factory=RecentScores)
     emitted: RecentScores = msgspec.field(default_factory=RecentScores)
     in_spells: SpellScores = msgspec.field(default_factory=SpellScores)
-    steadiness: Steadiness = msgspec.field(default_factory=Steadiness)
+    steadiness: Steadiness | None = None  # where the baseline is old and events come fast
     level: float = 0.0  # above it a score is unusual, whatever threshold the user wants
     threshold: float = 0.0
     goal: str = ""  # the settings that `threshold` was found under
@@ -68,6 +68,9 @@ class Learner:
             progress.in_spells.add(owners, spells[held], assessment.scores[held], emitted[held])
         taught = slice(-progress.seen % _UPDATE_STRIDE, None, _UPDATE_STRIDE)
         progress.block.append(assessment.reading.white[taught][spells[taught] == 0])
+        if progress.steadiness:
+            watched = slice(-progress.seen % _WATCH_STRIDE, None, _WATCH_STRIDE)
+            progress.steadiness.observe(assessment.shared_values[watched])
         progress.seen += len(spells)
         self._refit_keys(assessment.slots)
         if progress.seen >= progress.next_block:
@@ -89,15 +92,15 @@ class Learner:
             (progress.threshold,) = progress.emitted.passed_at(goal.false_alarm_rate)
 
     def _close_block(self) -> None:
+        """A steady stream gets fewer refits, fewer steps and longer blocks."""
         progress = self.progress
-        due = progress.seen == progress.next_refit
-        steady = due and self._steady()
-        if steady and progress.seen + _REFIT_EVERY <= progress.overdue_at:
+        steady = progress.seen == progress.next_refit and self._steady()
+        if steady and progress.seen - progress.last_refit < _STEADY_REFIT_EVERY:
             progress.next_refit += _REFIT_EVERY
+        step_every = _STEADY_STEP_EVERY if steady else _STEP_EVERY
         if progress.seen == progress.next_refit:
-            progress.steadiness.note_refit(progress.recent.latest(_REFIT_EVERY))
             self._refit()
-        elif progress.seen - progress.last_step >= (_STEADY_STEP_EVERY if steady else _STEP_EVERY):
+        elif progress.seen - progress.last_step >= step_every:
             rows = spaced(np.concatenate(progress.block), _STEP_EVERY // _UPDATE_STRIDE)
             with one_thread():
                 ensemble.update(progress.members, rows)
@@ -107,9 +110,9 @@ class Learner:
 
     def _steady(self) -> bool:
         """A spell may be a change that a refit has to adopt."""
-        progress, window = self.progress, self.scorer.shared.windows.records[0]
-        calm = window["offered"] >= _MATURITY and window["held"] <= SHORT_SPELL
-        return bool(calm) and progress.steadiness.holds(progress.recent.latest(_REFIT_EVERY))
+        steadiness, recent = self.progress.steadiness, self.progress.recent
+        calm = self.scorer.shared.windows.records["held"][0] <= SHORT_SPELL
+        return bool(steadiness and steadiness.verdict(recent.latest(_REFIT_EVERY)) and calm)
 
     def _open_block(self, length: int) -> None:
         progress = self.progress
@@ -158,7 +161,11 @@ class Learner:
             scores = refitting.finish(scorer.shared, fitted, progress.members)
         age = scorer.shared.windows.records["offered"] // 2
         progress.next_refit = progress.seen + int(_interval(age, fitted, _REFIT_EVERY)[0])
-        progress.overdue_at = progress.seen + int(_interval(age, fitted, _STEADY_REFIT_EVERY)[0])
+        progress.steadiness = None
+        if _interval(age, fitted, _STEADY_REFIT_EVERY) == _STEADY_REFIT_EVERY:
+            windows = scorer.shared.windows
+            rows = windows.rows[0, : windows.records["filled"][0]]
+            progress.steadiness = Steadiness.at_refit(rows, progress.recent.latest(_REFIT_EVERY))
         progress.last_refit = progress.last_step = progress.seen
         progress.block = []
         findings.announce(scorer, progress.features, progress.announced, self._activity)
