@@ -19,7 +19,7 @@ def synthetic(count, seed=0, features=3):
     return events, dict(zip(ids, anomalous.astype(int).tolist(), strict=True))
 
 
-def load(deployment, events, truth, partitions=1, label_partitions=1, delay=500):
+def load(deployment, events, truth, partitions=1, label_partitions=1, delay=500, messages=None):
     """One event a millisecond, up to now; each label `delay` milliseconds after its event."""
     for topic, count in [(deployment.events, partitions), (deployment.labels, label_partitions)]:
         if not deployment.partition_count(topic):
@@ -28,7 +28,7 @@ def load(deployment, events, truth, partitions=1, label_partitions=1, delay=500)
     rows = range(len(events))
     deployment.produce(
         deployment.events,
-        events,
+        messages or events,
         keys=[f"key-{event['id']}" for event in events],
         times=[start + row for row in rows],
         partitions=[row % partitions for row in rows],

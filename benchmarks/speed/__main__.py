@@ -38,8 +38,6 @@ def on_kafka(folder, quix_python):
         if quix_python:
             peer = backlog.peer("quix_streams", "trees", quix_python)
             versus("`run` on librdkafka", fast, "Quix Streams, HalfSpaceTrees", peer)
-        spread = live.Backlog(broker.address, folder, MILLION, partitions=64)
-        row("`run` on librdkafka, 64 partitions", spread.worker("librdkafka"))
         for client in CLIENTS:
             for guarantee in ("exactly_once", "at_least_once"):
                 with live.new_site(broker.address, client, folder) as site:
@@ -55,6 +53,8 @@ def without_kafka(folder):
     trees = offline.river("trees", 100_000)
     replayed = MILLION / offline.replay(folder, MILLION)[0]
     versus("`replay`, Parquet", replayed, "HalfSpaceTrees", trees)
+    longer = 10 * MILLION / offline.replay(folder, 10 * MILLION)[0]
+    versus("`replay`, Parquet, 10,000,000 rows", longer, "HalfSpaceTrees", trees)
     versus(
         "API, an array", offline.api(offline.gaussian(MILLION).to_numpy()), "HalfSpaceTrees", trees
     )
@@ -68,6 +68,15 @@ def without_kafka(folder):
     row("`streamocc --help`", f"{time.perf_counter() - started:.2f} s")
 
 
+def other_inputs(folder):
+    for name, rate in offline.variations():
+        row("API", name, f"{rate:,.0f}")
+    folder.mkdir()
+    with Broker(folder) as broker, redirect_stderr(StringIO()):
+        for name, rate in live.variations(broker.address, folder):
+            row("`run` on librdkafka", name, rate)
+
+
 def main():
     parts = ["live", "offline", "wide"]
     parser = argparse.ArgumentParser(description=__doc__)
@@ -79,9 +88,8 @@ def main():
             without_kafka(Path(folder))
         if "live" in options.only:
             on_kafka(Path(folder), options.quix_python)
-    if "wide" in options.only:
-        for name, rate in offline.variations():
-            row(name, f"{rate:,.0f}")
+        if "wide" in options.only:
+            other_inputs(Path(folder, "wide"))
 
 
 main()

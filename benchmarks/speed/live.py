@@ -8,6 +8,7 @@ import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
 from tests.cluster import Deployment, wait_for
+from tests.registry import mock_registry, record, serialized
 from tests.streams import load, synthetic
 
 WARM = 30_000  # results before the clock starts, so that start-up isn't counted
@@ -40,13 +42,15 @@ def new_site(address, client, folder, inputs=None):
 
 
 class Backlog:
-    """Events with 10 features, 5% of them labelled, written once for every contestant."""
+    """Events and their labels, written once for every contestant."""
 
-    def __init__(self, address, folder, count, partitions=1):
+    def __init__(self, address, folder, count, partitions=1, features=10, one_in=20, recast=list):
+        """One event in `one_in` has a label. `recast` turns the events into what is sent."""
         self.address, self.folder, self.count, self.partitions = address, folder, count, partitions
         self.source = new_site(address, "librdkafka", folder)
-        events, truth = synthetic(count, features=10)
-        load(self.source, events, dict(list(truth.items())[::20]), partitions)
+        events, truth = synthetic(count, features=features)
+        labels = dict(list(truth.items())[::one_in])
+        load(self.source, events, labels, partitions, messages=recast(events))
 
     @contextmanager
     def site(self, client="librdkafka"):
@@ -77,7 +81,7 @@ class Backlog:
             written = sum(end.result().offset for end in site.admin.list_offsets(ends).values())
             return np.array([written, cpu_seconds(process), time.monotonic()])
 
-        wait_for(lambda: reading()[0] >= WARM * self.partitions**0.5, 300)
+        wait_for(lambda: reading()[0] >= min(WARM * self.partitions**0.5, self.count / 4), 300)
         first = last = reading()
         while last[0] < self.count and last[2] - first[2] < LONGEST:
             time.sleep(0.05)
@@ -126,3 +130,30 @@ def idle(site, seconds=20):
     share = (cpu_seconds(worker.process) - before) / seconds
     (memory,) = [s.value for s in worker.samples() if s.name == "process_resident_memory_bytes"]
     return share, memory / 1e6
+
+
+def variations(address, folder):
+    """The worker on librdkafka, on inputs of other kinds and sizes."""
+
+    def rate(*settings, count=500_000, **backlog):
+        return Backlog(address, folder, count, **backlog).worker("librdkafka", *settings)
+
+    for features, count in [(1, 1_000_000), (100, 200_000), (1000, 30_000)]:
+        yield f"{features:,} features", rate(count=count, features=features)
+    yield "nested, with 3 categories", rate(recast=nested_with_categories)
+    with mock_registry() as registry:
+        schema = record("Event", id="string", **{f"x{n}": "double" for n in range(10)})
+        as_avro = partial(serialized, registry, schema)
+        yield "Avro", rate(f"schema_registry.url={registry.url}", count=300_000, recast=as_avro)
+    yield "half of the events flag", rate("threshold.false_alarm_rate=0.5")
+    yield "every event labelled", rate(one_in=1)
+    yield "Deep SVDD", rate("models=deep_svdd")
+    yield "64 partitions", rate(count=1_000_000, partitions=64)
+
+
+def nested_with_categories(events):
+    return [
+        {"id": event["id"], "kind": {f"x{n}": "abcd"[hash(event[f"x{n}"]) % 4] for n in range(3)}}
+        | {"in": {"side": {f"x{n}": event[f"x{n}"] for n in range(3, 10)}}}
+        for event in events
+    ]

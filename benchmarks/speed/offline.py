@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.replay import run, write_events
+from benchmarks.speed.live import nested_with_categories
 from benchmarks.speed.loops import new_model
 from streamocc.api import Detector
+from tests.streams import synthetic
 
 
 def per_cpu_second(work, events):
@@ -75,12 +77,12 @@ def variations():
     """Events per CPU-second through the API, on inputs of other kinds and sizes."""
     for features, events in [(1, 500_000), (10, 500_000), (100, 100_000), (1000, 20_000)]:
         yield f"{features:,} features", api(gaussian(events, features))
-    data, random = gaussian(200_000), np.random.default_rng(2)
-    words = {name: random.choice(list("abcdefgh"), len(data)) for name in ("x0", "x1", "x2")}
-    yield "3 of 10 features are categories", api(data.assign(**words))
-    nested = [{"in": {"side": row}} for row in data[:100_000].to_dict("records")]
-    yield "nested dictionaries", api(nested)
+    data = gaussian(500_000)
+    yield (
+        "nested, with 3 categories",
+        api(nested_with_categories(synthetic(500_000, features=10)[0])),
+    )
     yield "half of the events flag", api(data, threshold={"false_alarm_rate": 0.5})
-    yield "Deep SVDD", api(data[:100_000], models=["deep_svdd"])
+    yield "Deep SVDD", api(data, models=["deep_svdd"])
     yield "every event labelled", api_labelled(data)
     yield "one event at a time", api_one_at_a_time()

@@ -8,6 +8,7 @@ import numpy as np
 
 from streamocc.config import Settings
 from streamocc.feed.framing import first_reasons, to_json
+from streamocc.feed.key_homes import SPLIT_KEY, KeyHomes
 from streamocc.feed.scoring import decode
 from streamocc.formats.decoding import decode_labels
 from streamocc.kafka.transport import Messages, Partition
@@ -35,10 +36,13 @@ class Rehearsal:
             return
         batches: list[Events] = []
         rejections: list[Rejection] = []
+        homes = KeyHomes()
         for source, messages in sample.items():
             decoded, refused = decode(messages, source, self._settings)
             batches += filter(len, decoded)
             rejections += refused
+            if any(homes.first_split(source.number, events) for events in decoded):
+                yield Grade.NOTE, SPLIT_KEY
         for events in batches:
             outputs = self._task.process(events, Labels.none())
             rejections += chain.from_iterable(output.rejections for output in outputs)

@@ -11,6 +11,7 @@ from streamocc.activity import Counted
 from streamocc.arrays import Floats
 from streamocc.config import Settings
 from streamocc.config.detection import FeedbackSettings
+from streamocc.feed.key_homes import SPLIT_KEY, KeyHomes
 from streamocc.formats.encoding import encode_results
 from streamocc.records import Reason, Rejection
 from streamocc.replay.baseline import Baseline
@@ -37,6 +38,7 @@ class Trial:
         self.prefix = ""  # of its lines in the log
         self._results = results
         self._baseline = Baseline()
+        self._homes = KeyHomes()
         self._said: set[str] = set()
 
     def new_task(self, *, hears_labels: bool) -> Task:
@@ -59,6 +61,8 @@ class Trial:
         entries["flagged"], entries["audited"] = results.flagged, step.decisions.audited
         self.ledger.append(entries, verdicts)
         self.flags.add(results, partition)
+        if self._homes.first_split(partition, events):
+            log.warning("%s%s", self.prefix, SPLIT_KEY)
         if self._results:
             self._results.write(b"\n".join([*encode_results(results, step.decisions.audited), b""]))
 

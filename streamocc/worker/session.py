@@ -11,6 +11,7 @@ from contextlib import ExitStack, closing
 from streamocc.config import Settings
 from streamocc.errors import BrokerError
 from streamocc.feed.feed import Feed
+from streamocc.feed.key_homes import SPLIT_KEY, KeyHomes
 from streamocc.feed.merge import Input
 from streamocc.kafka.connect import connect
 from streamocc.kafka.topics import prepare_topics
@@ -41,6 +42,7 @@ class Session:
         self.doing = "connect"
         self._ids_checked_at = time.monotonic()
         self._deals = 0
+        self._homes = KeyHomes()
 
     def run(self, transactional_id: str | None, stopping: threading.Event) -> None:
         settings = self._settings
@@ -146,6 +148,8 @@ class Session:
             self._status.publish(shard, activity.counts)
             for notice in activity.notices:
                 log.info("%s: %s", shard.source, notice)
+            if any(self._homes.first_split(shard.source.number, s.events) for s in outbox.steps):
+                log.warning(SPLIT_KEY)
             if self._observer:
                 self._observer(outbox.outputs)
 

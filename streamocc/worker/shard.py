@@ -55,7 +55,7 @@ class Outbox:
     parts: Outgoing | None = None
     state: list[Outgoing] = field(default_factory=list)  # in stages
     arrivals: Ints = field(default_factory=lambda: np.empty(0, np.int64))
-    snapshot: bool = False
+    steps: list[Step] = field(default_factory=list)
 
 
 class Shard:
@@ -77,8 +77,8 @@ class Shard:
         )
 
     def advance(self, taken: Input | None, layout: Layout, now: int, *, snapshot: bool) -> Outbox:
-        outbox = Outbox(snapshot=snapshot)
-        steps = self._process(taken, layout, now, outbox) if taken else []
+        outbox = Outbox()
+        outbox.steps = steps = self._process(taken, layout, now, outbox) if taken else []
         if snapshot:
             stages = self.log.snapshot(self.task.snapshot() | {PLACE: pack(self.place)})
             self.snapshot_at = now

@@ -131,3 +131,18 @@ def test_options_that_dont_fit_are_refused(cli, options, cause):
 def test_an_unreachable_broker_is_one_line(cli):
     away = f"kafka.bootstrap_servers=127.0.0.1:{free_port()}"
     assert "could not connect" in cli.refuse("replay", "--topic", "events", "--set", away)
+
+
+@pytest.mark.parametrize("client", ["librdkafka"])
+@pytest.mark.parametrize(("keys", "split"), [(4, False), (5, True)])
+def test_a_key_in_several_partitions_is_pointed_out_once(cli, deployment, keys, split):
+    events = [event | {"host": row % keys} for row, event in enumerate(synthetic(900)[0])]
+    load(deployment, [*events, {"id": "a", "x0": 1}, {"id": "b", "x0": 1}], {}, partitions=2)
+    keyed, worker = "--set=input.key=host", deployment.start("input.key=host")
+    replayed = replay_topic(cli, deployment, keyed).err
+    checked = cli.succeed("check", "--config", deployment.config, keyed).out
+    deployment.await_results(902)
+    worker.stop()
+    assert [text.count("different partitions") for text in (worker.log, replayed, checked)] == [
+        split
+    ] * 3

@@ -1,68 +1,27 @@
-"""Messages framed by Confluent's own serializer, with a mock of the registry's REST API."""
-
 import json
-from contextlib import contextmanager
 from datetime import UTC, datetime
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient
-from confluent_kafka.schema_registry.avro import AvroSerializer
-from confluent_kafka.serialization import MessageField, SerializationContext
+from confluent_kafka.schema_registry import Schema, SchemaReference
 
 from streamocc.errors import UserError
 from streamocc.feed.scoring import decode
 from streamocc.kafka.transport import Messages, Partition
 from tests.cluster import recount, wait_for
 from tests.driver import START, settings_with
-from tests.mocks import http_server
+from tests.registry import mock_registry, record, serialized
 from tests.streams import synthetic
-
-
-def record(name, **fields):
-    listed = [{"name": field, "type": kind} for field, kind in fields.items()]
-    return json.dumps({"type": "record", "name": name, "fields": listed})
-
 
 FIRST = record("Event", id="string", x0="double", x1="double", x2="double")
 EVOLVED = record("Event", x2="double", x1=["null", "double"], x0="double", id="string", new="int")
 LABEL = record("Label", id="string", label="boolean")
 
 
-@contextmanager
-def mock_registry():
-    registry = SimpleNamespace(schemas=[], subjects={}, outage=None)
-
-    def answer(request):
-        path = request.path.partition("?")[0].strip("/").split("/")
-        if registry.outage:
-            return registry.outage, {"error_code": registry.outage, "message": "away"}
-        if request.command == "POST":
-            registry.schemas.append(json.loads(request.body))
-            registry.subjects[path[1]] = len(registry.schemas)
-            return 200, {"id": len(registry.schemas), **registry.schemas[-1]}
-        number = int(path[2]) if path[0] == "schemas" else registry.subjects.get(path[1], 0)
-        if not 0 < number <= len(registry.schemas):
-            return 404, {"error_code": 40403, "message": "Schema not found"}
-        return 200, {"id": number, "version": 1, "subject": path[1], **registry.schemas[number - 1]}
-
-    with http_server(answer) as url:
-        registry.url, registry.client = url, SchemaRegistryClient({"url": url})
-        yield registry
-
-
 @pytest.fixture
 def registry():
     with mock_registry() as running:
         yield running
-
-
-def serialized(registry, schema, values):
-    config = {"subject.name.strategy.type": "TOPIC"}
-    serializer = AvroSerializer(registry.client, schema, conf=config)
-    context = SerializationContext(f"topic{len(registry.schemas)}", MessageField.VALUE)
-    return [serializer(value, context) for value in values]
 
 
 def decoded(values, *overrides):
