@@ -36,7 +36,7 @@ def part(saved: Parts, name: str, kind: type[Record]) -> Record:
 
 def _from_numpy(value: object) -> object:
     if isinstance(value, np.ndarray):
-        return value.dtype.str, value.shape, value.tobytes()
+        return value.dtype.str, value.shape, value.ravel().view(np.uint8).data
     if isinstance(value, np.generic):
         return value.item()
     raise NotImplementedError(type(value))

@@ -64,7 +64,7 @@ class Sheet:
                 marks[rows.places[:kept]] = mark if kept == len(rows.places) else WRITTEN
 
     def _pack(self, places: Ints) -> bytes:
-        return pack(_Rows(places, [table[places] for table in self._tables()]))
+        return pack(_Rows(places, [table.take(places, axis=0) for table in self._tables()]))
 
     def _tables(self) -> list[Bytes]:
         return [a.reshape(self._marks.size, -1).view(np.uint8) for a in self._arrays if a.size]

@@ -149,7 +149,9 @@ def save_ring(ring: Ring, name: str) -> Changes:
         grown = numbers[-1] >= saved_end
         marked = grown or ring.touched[page % len(ring.touched)]
         slots = numbers % len(ring.rows) if marked else numbers[:0]
-        changes[f"{name}/rows/{page}"] = pack(ring.rows[slots].view(np.uint8)) if grown else None
+        changes[f"{name}/rows/{page}"] = (
+            pack(ring.rows.take(slots).view(np.uint8)) if grown else None
+        )
         changes[f"{name}/marks/{page}"] = pack(ring.marks[slots]) if marked else None
     ring.touched[:] = False
     ring.span[2] = end
