@@ -36,7 +36,7 @@ def batch(first, random, settings):
     events, _ = to_events(columns, numbers, START + numbers // 10, "", settings.input)
     places = numbers[(numbers >= LABEL_DELAY) & (random.random(BATCH) < 0.05)]
     late = places - LABEL_DELAY
-    ids = Texts.of(late.tolist()).hashes()
+    ids = Texts.of(late.tolist()).hashes
     return events, Labels(ids, START + places // 10, is_anomaly(late), places)
 
 

@@ -106,11 +106,11 @@ class Detector:
         return scores
 
     def label(self, ids: Sequence[str | int] | Array, anomalous: Sequence[int] | Array) -> None:
-        """Say which earlier rows were anomalies. It takes effect within the next 1,024 rows."""
+        """Say which earlier rows were anomalies. It takes effect within the next 4,096 rows."""
         verdicts = np.asarray(anomalous)
         if verdicts.shape != (len(ids),) or not np.isin(verdicts, (0, 1)).all():
             raise ValueError("each id needs one label: 1 or True for an anomaly, 0 or False if not")
-        hashes = Texts.of(to_ids(np.asarray(ids, dtype=object).tolist())[0]).hashes()
+        hashes = Texts.of(to_ids(np.asarray(ids, dtype=object).tolist())[0]).hashes
         now, place = np.full(len(ids), self._latest), np.full(len(ids), self._rows)
         self._task.process(Events.none(), Labels(hashes, now, verdicts == 1, place))
 

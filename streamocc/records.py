@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from enum import IntEnum, StrEnum
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import msgspec
@@ -52,7 +53,7 @@ class Rejection(NamedTuple):
     detail: str
 
 
-class Texts(msgspec.Struct, frozen=True):
+class Texts(msgspec.Struct, frozen=True, dict=True):
     """A column of strings and whole numbers, as JSON literals in one buffer."""
 
     buffer: Bytes
@@ -79,6 +80,7 @@ class Texts(msgspec.Struct, frozen=True):
         lines = _gather(self.buffer, self.starts, self.ends)
         return msgspec.json.Decoder().decode_lines(lines.data)
 
+    @cached_property
     def hashes(self) -> Hashes:
         """64 bits for each value, the same for 17 and "17"."""
         return scramble(_hash_unquoted(self.buffer, self.starts, self.ends))
@@ -119,10 +121,10 @@ class Events(msgspec.Struct, frozen=True):
 
     def drawn(self, share: float) -> Bools:
         """The audit sample. It follows the id, so it is the same in a file and in a topic."""
-        return scramble(self.ids.hashes()) < share * 2.0**64
+        return scramble(self.ids.hashes) < share * 2.0**64
 
     def key_hashes(self) -> Hashes:
-        return self.keys.hashes() if self.keys else np.zeros(len(self), np.uint64)
+        return self.keys.hashes if self.keys else np.zeros(len(self), np.uint64)
 
     def __getitem__(self, rows: Selection) -> "Events":
         return Events(

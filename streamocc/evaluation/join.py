@@ -81,7 +81,7 @@ class Join:
     def process(self, events: Events, decisions: Decisions, labels: Labels) -> Array:
         """Returns a VERDICT for each label that is an event's first, or that corrects its last."""
         emitted = np.zeros(len(events), ROW)
-        emitted["id"], emitted["time"] = events.ids.hashes(), events.arrivals
+        emitted["id"], emitted["time"] = events.ids.hashes, events.arrivals
         emitted["score"] = decisions.scores.clip(-1e38, 1e38)
         emitted["flagged"], emitted["audited"] = decisions.flagged, decisions.audited
         heard = np.zeros(len(labels), ROW)

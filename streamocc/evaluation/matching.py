@@ -158,7 +158,7 @@ def _evict(ring: Ring, gone: Ring, ledger: Ledger) -> None:
 
 @compiled_lean
 def _traced(id_hash: np.uint64) -> bool:
-    # By the middle bits, which have no part in choosing audits and little in choosing buckets.
+    # By the middle bits, which have no part in choosing buckets.
     return bool((id_hash >> np.uint64(32)) % np.uint64(TRACED) == 0)
 
 

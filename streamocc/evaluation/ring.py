@@ -88,7 +88,7 @@ def _link(ring: Ring, number: int) -> None:
 
 @compiled_lean
 def _bucket(ring: Ring, id_hash: np.uint64) -> int:
-    """By the hash's low half, since its high half may have decided that it was audited."""
+    """A multiplication in place of a modulo, which is several times slower."""
     return int(
         np.int64(np.uint64(np.uint32(id_hash)) * np.uint64(ring.buckets[0]) >> np.uint64(32))
     )

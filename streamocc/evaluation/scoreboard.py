@@ -100,4 +100,4 @@ def _resized(present: list[Rolling], lengths: Iterable[int]) -> list[Rolling]:
 
 
 def _groups(flagged: Bools, audited: Bools) -> Ints:
-    return np.where(flagged, Group.FLAGGED, np.where(audited, Group.AUDITED, Group.OTHER))
+    return np.where(flagged, Group.FLAGGED.value, Group.OTHER.value - audited)

@@ -24,7 +24,7 @@ class KeyHomes:
         if self._found or not events.keys:
             return False
         keys = events.key_hashes()
-        keys = keys[keys != Texts.of([None]).hashes()]  # an event with no key may be anywhere
+        keys = keys[keys != Texts.of([None]).hashes]  # an event with no key may be anywhere
         slots = keys % np.uint64(_SLOTS)
         self._found = bool(((self._keys[slots] == keys) & (self._homes[slots] != partition)).any())
         self._keys[slots], self._homes[slots] = keys, partition

@@ -86,7 +86,7 @@ class Teacher:
         tests = linked & (reviewed | (state.coverage is Coverage.ALL))
         if state.trainer.corrector and state.trust is not Trust.FULL and tests.any():
             on_record[tests] = state.trainer.corrector.correct(scaled[tests], plain[tests])
-        whose = events.ids.hashes(), events.key_hashes(), assessment.table.times
+        whose = events.ids.hashes, events.key_hashes(), assessment.table.times
         cases = Cases(*whose, raw, plain, on_record, linked, assessment.values, scaled)
         self._store = self._store or CaseStore(scaled.shape[1])
         self._store.add(cases, reviewed)
@@ -117,7 +117,7 @@ class Teacher:
         if labelled and state.doubt <= _MAX_DOUBT:
             cases, anomalous = labelled
             # A run is many copies of one row. Editing it in or out distorts more than it mends.
-            rows = ~cases.linked | anomalous & state.rife
+            rows = ~cases.linked | (anomalous & state.rife)
             keys, times, values = cases.keys[rows], cases.times[rows], cases.values[rows]
             edits = detector.amend(keys, times, values, ~anomalous[rows])
             self._activity.count(counters.WINDOW_EDITS, edits)
@@ -161,7 +161,8 @@ class Teacher:
         count(counters.LESSONS, found.sum(), "models")
         count(counters.LESSONS, (~found).sum(), "threshold")
 
-        entries, on_trial = np.zeros(len(verdicts), ENTRY), not state.trust & ~Trust.NOMINATES
+        entries = np.zeros(len(verdicts), ENTRY)
+        on_trial = state.trust in (Trust.NONE, Trust.NOMINATES)
         for name in ("id", "score", "flagged", "audited"):
             entries[name] = events[name]
         entries["anomalous"] = verdicts["anomalous"]
@@ -175,11 +176,9 @@ class Teacher:
         entries["clustered"][np.flatnonzero(found)[high]] = clustered
         state.ledger.add(entries)
         if (linked := cases.linked).any():
-            state.precedents = (
-                state.precedents or Precedents.none(cases.scaled.shape[1])
-            ).extended(
-                cases.ids[linked], cases.scaled[linked], cases.raw[linked], anomalous[linked]
-            )
+            new = cases.rows(linked)
+            known = state.precedents or Precedents.none(new.scaled.shape[1])
+            state.precedents = known.extended(new.ids, new.scaled, new.raw, anomalous[linked])
         telling = anomalous | events["flagged"][found]
         return cases.rows(telling), anomalous[telling]
 

@@ -63,7 +63,7 @@ def decode_labels(
         ]:
             rejections += [Rejection(at, reason, detail) for at in offsets[rows[bad]].tolist()]
         unplaced = np.zeros(len(rows), np.int64)
-        parts.append(Labels(Texts.of(ids).hashes(), arrivals[rows], verdicts == 1, unplaced)[good])
+        parts.append(Labels(Texts.of(ids).hashes, arrivals[rows], verdicts == 1, unplaced)[good])
         used.append(offsets[rows[good]])
     return Labels.joined(parts), np.concatenate(used), rejections
 

@@ -79,7 +79,7 @@ class Rehearsal:
 
     def _fields(self, batches: Sequence[Events], made_id: str) -> Remarks:
         given = self._settings.input
-        self._ids = np.concatenate([events.ids.hashes() for events in batches])
+        self._ids = np.concatenate([events.ids.hashes for events in batches])
         if all(str(events.ids[:1].tolist()[0]).startswith(made_id) for events in batches):
             yield Grade.NOTE, f"no field {given.id}, so labels can't find their events (input.id)"
         if all((events.times == events.arrivals).all() for events in batches):

@@ -59,7 +59,7 @@ class LabelFile:
 
     def _keys(self, events: Events) -> Hashes:
         if self._by == "id":
-            return events.ids.hashes()
+            return events.ids.hashes
         return (events.times if self._by == "time" else events.offsets).astype(np.uint64)
 
 

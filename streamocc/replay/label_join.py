@@ -27,7 +27,7 @@ class LabelJoin:
 
     def add_events(self, events: Events) -> None:
         """In the ledger's order."""
-        self._add(events.ids.hashes(), events.arrivals, self._events + np.arange(len(events)))
+        self._add(events.ids.hashes, events.arrivals, self._events + np.arange(len(events)))
         self._events += len(events)
 
     def add_labels(self, labels: Labels) -> None:

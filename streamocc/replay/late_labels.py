@@ -63,7 +63,7 @@ class LateLabels:
     def process(self, events: Events, verdicts: Floats) -> Iterator[Output]:
         clock = self._schedule.clock(events)
         due = clock + self._schedule.delay.amount
-        labels = Labels(events.ids.hashes(), due, verdicts == 1, due)
+        labels = Labels(events.ids.hashes, due, verdicts == 1, due)
         known = ~np.isnan(verdicts)
         if not self._reviewed_only:
             self._hold(labels[known])

@@ -26,7 +26,7 @@ class Judge:
     def label(self, ids, anomalous):
         times, verdicts, places = _columns(ids, self.now, np.array(anomalous, bool), 0)
         nothing = Decisions(np.empty(0), np.empty(0, bool), np.empty(0, bool))
-        return self.take([], nothing, Labels(Texts.of(list(ids)).hashes(), times, verdicts, places))
+        return self.take([], nothing, Labels(Texts.of(list(ids)).hashes, times, verdicts, places))
 
     def take(self, ids, decisions, labels, times=None):
         arrivals = np.full(len(ids), self.now) if times is None else times

@@ -191,7 +191,7 @@ def test_the_join_agrees_with_a_plain_one_in_any_batches(batches, cap, horizon, 
         is_label = table[:, 0] == 1
         events, labels = table[~is_label], table[is_label]
         heard = Labels(
-            Texts.of(labels[:, 1].tolist()).hashes(),
+            Texts.of(labels[:, 1].tolist()).hashes,
             labels[:, 3].copy(),
             labels[:, 2] == 1,
             np.cumsum(~is_label)[is_label],

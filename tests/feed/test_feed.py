@@ -88,7 +88,7 @@ TIMES = st.lists(st.integers(0, 40), max_size=30)
 
 def id_names(times):
     names = [f"{partition}{n}" for partition in LABELS for n in range(len(times[partition]))]
-    return dict(zip(Texts.of(names).hashes(), names, strict=True))
+    return dict(zip(Texts.of(names).hashes, names, strict=True))
 
 
 @given(

@@ -124,7 +124,7 @@ def test_messages_that_share_no_fields_take_memory_by_their_size():
 
 def test_l2_an_id_matches_as_a_number_or_as_text():
     labels, _ = labels_of([{"id": name, "label": 1} for name in (17, "17", 17.0)])
-    assert set(labels.ids) == set(Texts.of([17]).hashes())
+    assert set(labels.ids) == set(Texts.of([17]).hashes)
 
 
 def test_labels_come_as_numbers_booleans_or_the_users_words():
@@ -139,7 +139,7 @@ def test_labels_come_as_numbers_booleans_or_the_users_words():
 
 
 def test_a_label_names_its_event_as_events_do_or_plainly_or_as_the_user_says():
-    wanted = Texts.of(["a", "b"]).hashes().tolist()
+    wanted = Texts.of(["a", "b"]).hashes.tolist()
     messages = [{"txn": "a", "id": "its own", "label": 1}, {"id": "b", "label": 1}]
     assert labels_of(messages, "input.id=txn")[0].ids.tolist() == wanted
     messages = [{"case": {"event": name}, "verdict": 0} for name in "ab"]

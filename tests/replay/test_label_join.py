@@ -25,7 +25,7 @@ def test_a_label_goes_to_the_latest_event_of_its_id_or_else_the_next(tmp_path_fa
             latest[name] = len(verdicts)
             verdicts.append(early.pop(name, None))
             continue
-        join.add_labels(Labels(Texts.of([name]).hashes(), at, np.array([verdict]), at))
+        join.add_labels(Labels(Texts.of([name]).hashes, at, np.array([verdict]), at))
         if name in latest:
             verdicts[latest[name]] = verdict
         else:

@@ -21,7 +21,7 @@ def heard(monkeypatch):
 
 def expected(frame, rows_late):
     """Rows count from 1, and a label follows the event that it ties with."""
-    hashes = Texts.of(frame["id"].tolist()).hashes()
+    hashes = Texts.of(frame["id"].tolist()).hashes
     return list(zip(hashes, frame["label"] == 1, frame.index + rows_late + 2, strict=True))
 
 
