@@ -153,7 +153,7 @@ class Detector:
         scores, threshold, advised = advice
         flagged = scores > threshold
         rows = np.flatnonzero(flagged)
-        names = events.ids[rows].hashes
+        names = events.ids.hashes[rows]
         begun = incidents.group(learner.scorer.own.incidents, assessment.slots, flagged, names)
         self._activity.count(counters.INCIDENTS, begun)
         return Results(

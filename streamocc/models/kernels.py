@@ -106,16 +106,28 @@ def expand_row(kernel: Kernel, row: Floats, columns: Array, terms: Array) -> tup
     """
     real = terms.dtype.type
     compare(kernel.shape, row, columns, terms)
-    nearest = real(0)
-    if kernel.shape <= LAPLACIAN:
-        nearest = real(np.inf)
-        for point in range(len(terms)):
-            nearest = terms[point] if terms[point] < nearest else nearest
+    nearest = _nearest(terms) if kernel.shape <= LAPLACIAN and len(terms) else 0.0
     _finish(kernel, terms, nearest)
     factor, weights = real(0), columns[-1]
     for point in range(len(terms)):
         factor += weights[point] * terms[point]
     return factor, kernel.gamma * nearest
+
+
+@compiled_lean
+def _nearest(distances: Array) -> float:
+    """Distances order as their bits do, and only a minimum of integers vectorises."""
+    if distances.itemsize == 4:
+        return float(np.float64(np.int32(_least(distances.view(np.int32))).view(np.float32)))
+    return float(np.int64(_least(distances.view(np.int64))).view(np.float64))
+
+
+@compiled_lean
+def _least(numbers: Array) -> int:
+    least: int = numbers[0]
+    for place in range(len(numbers)):
+        least = min(least, numbers[place])
+    return least
 
 
 @compiled_lean
