@@ -7,10 +7,11 @@ import time
 import urllib.error
 import urllib.request
 from collections import Counter
+from contextlib import suppress
 from functools import cached_property
 
 import yaml
-from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -148,7 +149,12 @@ class Deployment:
 
     def produce(self, topic, values, *, keys=None, times=None, partitions=None):
         producer, failures = self._producer
-        producer.list_topics(topic, timeout=120)  # it may have gained partitions
+
+        def refreshed():
+            with suppress(KafkaException):  # a broker that is restarting
+                return producer.list_topics(topic, timeout=120)
+
+        wait_for(refreshed)  # the topic may have gained partitions
         for row, value in enumerate(values):
             key = keys[row] if keys else None
             partition = partitions[row] if partitions else 0
