@@ -142,8 +142,9 @@ class Detector:
                 return
             columns = {str(name): to_column(series) for name, series in data.items()}
         elif isinstance(data, Sequence) and isinstance(data[0], Mapping):
-            for first in range(0, len(data), _BATCH_ROWS):
-                tables = self._reader.tabulate(data[first : first + _BATCH_ROWS])
+            events, names = list(data), (self.settings.input.id, self.settings.input.key)
+            for first in range(0, len(events), _BATCH_ROWS):
+                tables = self._reader.tabulate(events[first : first + _BATCH_ROWS], names)
                 yield from ((first + rows, columns) for rows, columns in tables)
             return
         elif (matrix := np.asarray(data)).ndim == 2:

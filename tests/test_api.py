@@ -1,4 +1,5 @@
-from collections import OrderedDict
+from collections import OrderedDict, deque
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -92,3 +93,11 @@ def test_a_dictionary_reads_the_same_whatever_its_neighbours_hold():
     expected = Detector().process(np.array(rows)).score
     for events in (plain, odd, plain[:5000] + odd[5000:]):
         assert np.array_equal(Detector().process(events).score, expected, equal_nan=True)
+
+
+def test_long_decimal_keys_stay_apart_in_a_call_of_any_size():
+    rows = np.random.default_rng(0).normal(size=400).tolist()
+    events = [{"key": Decimal(2**60 + n % 2), "x": x + 50 * (n % 2)} for n, x in enumerate(rows)]
+    whole, single = Detector(input={"key": "key"}), Detector(input={"key": "key"})
+    expected = [single.process([event]).score[0] for event in events]
+    assert np.array_equal(whole.process(deque(events)).score, expected, equal_nan=True)

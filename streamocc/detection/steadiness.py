@@ -33,6 +33,7 @@ class Steadiness(msgspec.Struct):
     @classmethod
     def at_refit(cls, window: Floats, scores: Floats) -> Self:
         cuts = quantiles(window.T, *_CUTS)
+        cuts[-1] = np.nextafter(cuts[-1], np.inf)  # or a mostly constant feature could rise unseen
         shares = _count_below(window, cuts) / len(window)
         return cls(cuts, shares, len(window), _outline(scores), np.zeros(cuts.shape, np.int64))
 

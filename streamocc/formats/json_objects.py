@@ -57,11 +57,17 @@ class JsonReader:
                 rejections.append(Rejection(int(offsets[row]), *error.args))
         return list(self._tables(objects, np.array(rows, np.int64))), rejections
 
-    def tabulate(self, objects: Sequence[Any]) -> list[Table]:
-        """For mappings that are decoded already. One that can't be used is a ValueError."""
+    def tabulate(self, objects: Sequence[Any], exact: Collection[str | None]) -> list[Table]:
+        """For mappings that are decoded already. One that can't be used is a ValueError.
+
+        The `exact` fields are names, so their numbers are never rounded.
+        """
         if len(objects) >= _WORTH_A_SHAPE:
             with suppress(IrregularError, msgspec.ValidationError):
-                return [self._tabulate_alike(objects)]
+                table = self._tabulate_alike(objects)
+                names = (column for name, column in table.columns.items() if name in exact)
+                if float not in map(type, chain.from_iterable(names)):  # it may have been a Decimal
+                    return [table]
         flats: list[Fields] = [{} for _ in objects]
         for fields, flat in zip(objects, flats, strict=True):
             self._flatten(fields.items(), "", 1, flat)

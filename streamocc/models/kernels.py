@@ -31,13 +31,21 @@ class Kernel(NamedTuple):
         return cls.named(name, sharpness / float(typical_distance(name, rows)))
 
     def matrix(self, rows: Floats, points: Floats) -> Floats:
-        return kernel_matrix(self, _packed(rows), _packed(points.T))
+        return kernel_matrix(self, comparable(rows, points), _packed(points.T))
 
     def expand(self, rows: Floats, points: Array, weights: Floats) -> tuple[Floats, Floats]:
         """`expand_row` for each row, in the precision of `points`."""
+        points = np.ascontiguousarray(points, np.result_type(points, np.float32))
         columns = np.empty((points.shape[1] + 1, padded(len(points))), points.dtype)
-        lay_out(np.ascontiguousarray(points), weights, columns)
-        return _expand(self, _packed(rows), columns)
+        lay_out(points, weights, columns)
+        return _expand(self, comparable(rows, points), columns)
+
+
+def comparable(rows: Array, points: Array) -> Floats:
+    """The rows as the compiled kernels need them, which check no bounds."""
+    if rows.shape[1:] != points.shape[1:]:
+        raise ValueError(f"each row needs {points.shape[1]} features; got the shape {rows.shape}")
+    return _packed(rows)
 
 
 def padded(count: int) -> int:

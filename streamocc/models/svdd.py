@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from streamocc.arrays import Array, Floats, compiled, compiled_lean
-from streamocc.models.kernels import LAPLACIAN, Kernel, expand_row, self_similarity
+from streamocc.models.kernels import LAPLACIAN, Kernel, comparable, expand_row, self_similarity
 from streamocc.models.solver import solve
 
 
@@ -45,7 +45,7 @@ class Svdd(msgspec.Struct, frozen=True):
     def score(self, rows: Floats) -> Floats:
         """`remoteness` for each row."""
         columns = np.vstack([self.support_vectors.T, self.alpha]).astype(float, order="C")
-        return _score(self.kernel, np.ascontiguousarray(rows, np.float64), columns)
+        return _score(self.kernel, comparable(rows, self.support_vectors), columns)
 
     def squared_distance(self, rows: Floats) -> Floats:
         """From the centre, in the kernel's space. Beyond `squared_radius` a row is outside."""

@@ -55,6 +55,16 @@ def test_false_alarms_that_are_labelled_end_the_wait_for_a_refit(labelled):
     assert refits_during(driver, gaussian(4200, 5, seed=2))[0] == labelled
 
 
+def test_a_count_that_is_mostly_zero_does_not_rise_unseen():
+    random, window = np.random.default_rng(0), gaussian(1024, 30)
+    window[:, 0] = random.poisson(0.05, 1024)
+    for mean, steady in [(0.05, True), (0.25, False)]:
+        rows, steadiness = gaussian(1024, 30, seed=1), Steadiness.at_refit(window, np.zeros(9))
+        rows[:, 0] = random.poisson(mean, 1024)
+        steadiness.observe(rows)
+        assert steadiness.verdict(np.zeros(9)) == steady
+
+
 def test_a_lasting_change_after_a_steady_time_becomes_the_baseline_as_soon_as_ever():
     driver = mature_driver()
     flagged = driver.feed(gaussian(16_000, 5, seed=1) + 6)[1]
