@@ -20,6 +20,11 @@ from streamocc.worker.shard import PLACE, Entry, Place, Shard
 log = logging.getLogger(__name__)
 
 _TAIL = 8  # offsets: enough to see past the markers to the last record
+_PATIENCE_SECONDS = 30
+_HELD_UP = (
+    "the restore can't read %s past offset %d. If the broker is up, it has left a transaction "
+    "open there: end it with kafka-transactions.sh find-hanging, then abort"
+)
 
 
 class Restorer:
@@ -66,6 +71,7 @@ class Restorer:
             return records, key
         with closing(self._cluster.reader()) as reader:
             reader.read_from(self._state, position)
+            moved_at = time.monotonic()
             while position < end:
                 for messages in reader.poll(0.1).values():
                     for raw_key, value in zip(messages.keys, messages.values, strict=True):
@@ -76,6 +82,10 @@ class Restorer:
                             records[key] = value
                 before, position = position, reader.position(self._state)
                 self._pulse(position > before)
+                if position > before:
+                    moved_at = time.monotonic()
+                elif time.monotonic() - moved_at > _PATIENCE_SECONDS:
+                    log.warning(_HELD_UP, self._state, position, extra={"throttle": self._state})
         return records, key
 
     def _load(self, task: Task, saved: Saved, committed: int | None) -> Place | None:

@@ -1,9 +1,11 @@
 """The contract that both adapters keep, against real Kafka."""
 
 import base64
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
+from unittest.mock import Mock
 
 import pytest
 from confluent_kafka import Producer, TopicCollection, TopicPartition
@@ -230,3 +232,20 @@ def test_a_record_that_the_broker_refuses_is_an_error(deployment, cluster, opene
 def test_an_unreachable_broker_is_an_error(deployment):
     with pytest.raises(BrokerError, match="could not connect"):
         connect(deployment.settings(f"kafka.bootstrap_servers=127.0.0.1:{free_port()}").kafka)
+
+
+@pytest.mark.parametrize("client", ["librdkafka"])
+def test_a_commit_that_ignores_its_timeout_is_given_up(
+    deployment, cluster, first, opened, monkeypatch
+):
+    """librdkafka's does at times, when the group's coordinator restarts."""
+    writer, member = opened(cluster.writer("stuck")), join(opened(cluster.member(first.topic)), 2)
+    released, producer = threading.Event(), Mock(wraps=writer._producer)
+    producer.send_offsets_to_transaction.side_effect = lambda *_: released.wait(60)
+    writer._producer = producer
+    monkeypatch.setattr("streamocc.kafka.librdkafka.writer.TIMEOUT", 0.2)
+    writer.begin()
+    with pytest.raises(BrokerError, match="timed out"):
+        writer.commit(member, {first: 1})
+    released.set()
+    producer.commit_transaction.assert_not_called()

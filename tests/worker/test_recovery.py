@@ -1,9 +1,15 @@
 """O7 and O8: what a worker makes of the state and the topics that it finds."""
 
+import logging
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
 import pytest
 from confluent_kafka import Producer, TopicPartition
 from confluent_kafka.admin import NewPartitions
 
+from streamocc.kafka.connect import connect
+from streamocc.worker.restore import Restorer
 from tests.cluster import recount, wait_for
 from tests.streams import load, synthetic
 
@@ -191,3 +197,23 @@ def test_a_state_topic_that_would_lose_state_is_refused_in_one_line(deployment):
         f"streamocc: topic {deployment.state} has cleanup.policy=delete, so Kafka would delete "
         "saved state: set cleanup.policy=compact on it"
     )
+
+
+def test_a_restore_says_which_open_transaction_it_waits_for(deployment, monkeypatch, caplog):
+    monkeypatch.setattr("streamocc.worker.restore._PATIENCE_SECONDS", 0.3)
+    for topic in (deployment.events, deployment.state):
+        deployment.create(topic)
+    producer = Producer(deployment.connection | {"transactional.id": deployment.name})
+    producer.init_transactions(60)
+    producer.begin_transaction()
+    producer.produce(deployment.state, b"value", b"key")
+    producer.flush(60)
+    settings, logger = deployment.settings(), logging.getLogger("streamocc")
+    monkeypatch.setattr(logger, "handlers", [])
+    with closing(connect(settings.kafka)) as cluster, ThreadPoolExecutor() as pool:
+        restore = pool.submit(Restorer(cluster, settings, 0, lambda _: None).restore, None, None)
+        try:
+            wait_for(lambda: f"{deployment.state}[0] past offset 0" in caplog.text)
+        finally:
+            producer.abort_transaction(60)
+        assert restore.result(60).place.cursor.events == 0

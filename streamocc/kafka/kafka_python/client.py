@@ -3,9 +3,7 @@
 import json
 import logging
 import re
-import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
 from contextlib import contextmanager
 from itertools import count
 from typing import Any, TypeVar
@@ -15,6 +13,7 @@ from kafka.net.sasl.oauth import AbstractTokenProvider
 
 from streamocc.config.cluster import KafkaSettings
 from streamocc.errors import BrokerError, PermissionDeniedError, UserError
+from streamocc.kafka.deadline import within
 from streamocc.kafka.security import Tokens, checked_tokens, connection_failure, tls_context
 from streamocc.kafka.transport import METADATA_AGE_MS, TIMEOUT
 
@@ -141,15 +140,5 @@ def translated(action: str) -> Iterator[None]:
 
 
 def bounded(action: str, call: Callable[[], Answer], timeout: float = TIMEOUT) -> Answer:
-    """For calls that take no timeout. One that hangs is left behind with its connection."""
-    answer: Future[Answer] = Future()
-
-    def run() -> None:
-        try:
-            answer.set_result(call())
-        except Exception as error:
-            answer.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
     with translated(action):
-        return answer.result(timeout)
+        return within(timeout, call)

@@ -62,6 +62,8 @@ def translated(action: str) -> Iterator[None]:
     """`action` completes "no permission to …" and "could not …"."""
     try:
         yield
+    except TimeoutError as exception:
+        raise BrokerError(f"could not {action}: timed out") from exception
     except KafkaException as exception:
         error: KafkaError = exception.args[0]
         if error.name().endswith("AUTHORIZATION_FAILED"):

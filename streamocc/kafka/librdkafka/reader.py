@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -10,8 +11,9 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 
 from streamocc.config.cluster import KafkaSettings
 from streamocc.kafka import transport
+from streamocc.kafka.deadline import within
 from streamocc.kafka.librdkafka.client import open_client, to_offsets, translated
-from streamocc.kafka.transport import Member, Membership, Messages, Partition, Reader
+from streamocc.kafka.transport import TIMEOUT, Member, Membership, Messages, Partition, Reader
 
 _HANDFUL = 1000  # records that stay in the processor's cache while their fields are read
 
@@ -77,7 +79,8 @@ class LibrdkafkaReader(Reader):
         return found.offset if found.offset >= 0 else self._positions[partition]
 
     def close(self) -> None:
-        self._consumer.close()
+        with suppress(TimeoutError):
+            within(TIMEOUT, self._consumer.close)
 
 
 class LibrdkafkaMember(LibrdkafkaReader, Member):
@@ -120,7 +123,7 @@ class LibrdkafkaMember(LibrdkafkaReader, Member):
 
     def committed(self, partition: Partition) -> int | None:
         with translated("read the group's offsets"):
-            (found,) = self._consumer.committed([TopicPartition(*partition)], transport.TIMEOUT)
+            (found,) = self._consumer.committed([TopicPartition(*partition)], TIMEOUT)
         return found.offset if found.offset >= 0 else None
 
     def commit(self, offsets: Mapping[Partition, int]) -> None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from functools import partial
 from itertools import islice, repeat
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
@@ -9,6 +10,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer
 from streamocc.config.cluster import KafkaSettings
 from streamocc.errors import BrokerError
 from streamocc.kafka import transport
+from streamocc.kafka.deadline import within
 from streamocc.kafka.librdkafka.client import open_client, to_offsets, translated
 from streamocc.kafka.transport import TIMEOUT, Member, Outgoing, Partition, Writer
 
@@ -77,8 +79,9 @@ class LibrdkafkaWriter(Writer):
     def commit(self, member: Member, offsets: Mapping[Partition, int]) -> None:
         with translated("commit a transaction"):
             if offsets:
-                proof = member.credentials()
-                self._producer.send_offsets_to_transaction(to_offsets(offsets), proof, TIMEOUT)
+                # It ignores its timeout while the group's coordinator is away, perhaps for ever.
+                send = self._producer.send_offsets_to_transaction
+                within(TIMEOUT, partial(send, to_offsets(offsets), member.credentials(), TIMEOUT))
             self._producer.commit_transaction(TIMEOUT)
 
     def close(self) -> None:
