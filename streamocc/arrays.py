@@ -24,6 +24,7 @@ Ints = np.ndarray[Any, np.dtype[np.int64]]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _LOOK_AHEAD, _CACHE_LINE, _MOST_FETCHED = 6, 64, 2560
+_LARGEST = 2**63 - 1
 
 
 def compiled(function: Function) -> Function:
@@ -137,6 +138,23 @@ def count_known(ordered: Floats) -> int:
     while known and np.isnan(ordered[known - 1]):
         known -= 1
     return known
+
+
+@compiled_lean
+def place_of_least(values: Floats) -> int:
+    """`argmin`, several times as fast: only a minimum of integers vectorises. No NaN."""
+    bits, least, place = values.view(np.int64), _LARGEST, 0
+    for each in range(len(bits)):
+        least = min(least, _in_order(bits[each]))
+    while bits[place] != _in_order(least):
+        place += 1
+    return place
+
+
+@compiled_lean
+def _in_order(bits: int) -> int:
+    """The bits of negative floats run backwards. This turns them round, and is its own inverse."""
+    return bits ^ ((bits >> 63) & _LARGEST)
 
 
 @compiled

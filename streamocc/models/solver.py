@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamocc.arrays import Floats, compiled
+from streamocc.arrays import Floats, compiled, compiled_lean, place_of_least
 
 _MAX_STEPS_PER_ROW = 1000
 _MIN_CURVATURE = 1e-12
@@ -20,23 +20,30 @@ def solve(
         for k in range(count):
             gradient[k] += weights[row] * gram[row, k]
 
+    # Each choice is a pass with no branch and then a search, so that both vectorise.
+    ranks = np.empty(count)
     for _ in range(_MAX_STEPS_PER_ROW * count):
-        rising, lowest = 0, np.inf
         for k in range(count):
-            if gradient[k] < lowest and weights[k] < upper[k]:
-                rising, lowest = k, gradient[k]
-        falling, best_gain, step = -1, 0.0, 0.0
+            ranks[k] = np.inf if weights[k] >= upper[k] else gradient[k]
+        rising = place_of_least(ranks)
+        lowest, own, line = ranks[rising], diagonal[rising], gram[rising]
         for k in range(count):
-            slope = gradient[k] - lowest if weights[k] > lower[k] else 0.0
-            curvature = max(diagonal[rising] + diagonal[k] - 2.0 * gram[rising, k], _MIN_CURVATURE)
-            if slope * abs(slope) > best_gain * curvature and slope > tolerance:
-                falling, best_gain, step = k, slope * slope / curvature, slope / curvature
-        if falling < 0:
+            slope, curvature = gradient[k] - lowest, _curvature(own, diagonal[k], line[k])
+            useful = (weights[k] > lower[k]) & (slope > tolerance)
+            ranks[k] = -slope * slope / curvature if useful else 0.0
+        falling = place_of_least(ranks)
+        if ranks[falling] == 0.0:
             return
 
+        step = (gradient[falling] - lowest) / _curvature(own, diagonal[falling], line[falling])
         room, reserve = upper[rising] - weights[rising], weights[falling] - lower[falling]
         step = min(step, room, reserve)
         weights[rising] = upper[rising] if step == room else weights[rising] + step
         weights[falling] = lower[falling] if step == reserve else weights[falling] - step
         for k in range(count):
-            gradient[k] += step * (gram[rising, k] - gram[falling, k])
+            gradient[k] += step * (line[k] - gram[falling, k])
+
+
+@compiled_lean
+def _curvature(first: float, second: float, between: float) -> float:
+    return max(first + second - 2.0 * between, _MIN_CURVATURE)
