@@ -33,6 +33,8 @@ def main() -> None:
     # Imports and batches make objects by the million, and hardly a cycle among them.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    # Once glibc has freed a block this large, it reuses a batch's buffers instead of mapping them.
+    bytes(16 * 1024 * 1024)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # users' names may not fit the locale
     try:

@@ -18,7 +18,7 @@ from streamocc.arrays import Ints
 
 TIMEOUT = 15.0  # seconds, for any one call
 TRANSACTION_TIMEOUT_MS = 10_000  # a dead worker's open transaction delays its successor this long
-POLL_RECORDS = 10_000
+POLL_RECORDS, POLL_BYTES = 20_000, 4 * 1024 * 1024  # with their results, about one commit
 BATCH_BYTES = 512 * 1024
 FETCH_BYTES = 8 * 1024 * 1024
 FETCH_WAIT_MS = 500
@@ -113,7 +113,7 @@ class Reader(ABC):
         """Size the next poll by this one: the fetch limits count bytes before decompression."""
         if count := sum(map(len, polled.values())):
             size = sum(messages.size for messages in polled.values())
-            fitting = FETCH_BYTES * count // max(size, 1)
+            fitting = POLL_BYTES * count // max(size, 1)
             self._next_poll = max(min(fitting, 32 * self._next_poll, POLL_RECORDS), 1)
         return polled
 
