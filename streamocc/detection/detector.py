@@ -108,6 +108,11 @@ class Detector:
             steadiness.edits += edits
         return edits
 
+    def advice_changed(self) -> None:
+        """Scores that were emitted before say nothing of the rate at which new ones will flag."""
+        if self._learner and self._settings.threshold.objective == "false_alarm_rate":
+            self._learner.forget_emitted()
+
     def peek(self, events: Events) -> Assessment | None:
         """Each event as if it came next, once the warm-up is over. Nothing is learned."""
         if self._learner is None:

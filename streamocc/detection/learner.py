@@ -24,6 +24,7 @@ _STEP_EVERY, _UPDATE_STRIDE = 2048, 8  # river's step takes one event in 8 of th
 _WATCH_STRIDE = 4
 _INFANCY = 2048
 _SAMPLE = 512
+_MIN_SCORES = 128
 
 
 class Progress(msgspec.Struct):
@@ -87,9 +88,14 @@ class Learner:
         progress, goal = self.progress, self._settings.threshold
         level, progress.threshold = progress.recent.passed_at(_UNUSUAL, goal.false_alarm_rate)
         progress.level, progress.goal = min(level, _MAX_LEVEL), repr(goal)
-        progress.emitted.trim()
-        if goal.objective == "false_alarm_rate":
+        enough = len(progress.emitted.latest(_MIN_SCORES)) == _MIN_SCORES
+        if goal.objective == "false_alarm_rate" and enough:
             (progress.threshold,) = progress.emitted.passed_at(goal.false_alarm_rate)
+
+    def forget_emitted(self) -> None:
+        """The one-class scores stand in for them until there are enough new ones."""
+        self.progress.emitted = RecentScores([np.empty(0)])
+        self.set_threshold()
 
     def _close_block(self) -> None:
         """A steady stream gets fewer refits, fewer steps and longer blocks."""

@@ -13,6 +13,7 @@ _MIN_ANOMALIES = 2
 _MIN_GAIN = 0.04  # in average precision
 _RANKING_Z, _DECISION_Z = 1.4, 3.0
 _HINT, _PROOF = 3.0, 8.0  # log likelihood ratios
+_TRIVIAL_SHARE = 0.02  # of the labels' entropy: explaining so little proves nothing
 _FAIR_ROC_AUC, _CLEAR_ROC_AUC = 0.7, 0.9  # many wrong labels keep it below the first
 _LINKED_CAUTION = 2.0
 _RUN_GAP = 256  # normal events between two runs, where events follow on from each other
@@ -71,7 +72,7 @@ class Evidence(NamedTuple):
         pardons = _pardons_well(voters, threshold, bool(present & ~Trust.NOMINATES), proven)
         promising = gain > _MIN_GAIN * tested.entries["anomalous"].sum() and agreement > _HINT
         nominates = promising and roc_auc > _CLEAR_ROC_AUC
-        nominates = nominates or _nominates_well(voters, threshold, bool(present))
+        nominates |= agreement > _HINT and _nominates_well(voters, threshold, bool(present))
         trust = Trust.PARDONS if pardons else Trust.NONE
         return trust | Trust.NOMINATES if nominates else trust
 
@@ -85,7 +86,9 @@ class Evidence(NamedTuple):
         if not (tp.any() and fp.any()):
             return 0.0
         split = _log_likelihood(tp, fp) + _log_likelihood(tp[-1] - tp, fp[-1] - fp)
-        return float((split - split[-1])[tp * fp[-1] > fp * tp[-1]].max(initial=0))
+        best = (split - split[-1])[tp * fp[-1] > fp * tp[-1]].max(initial=0)
+        # It is asked again and again, so chance would pass any bar that didn't rise with the noise.
+        return float(best - _TRIVIAL_SHARE * -split[-1])
 
     def incidents(self) -> float:
         """How many independent anomalies the labelled ones are worth: Kish's effective number."""

@@ -108,12 +108,14 @@ class Teacher:
         state, default, goal = self._state, detector.default_threshold, self._settings.threshold
         if not state.trainer or not self._store:
             return
-        labelled = None
+        labelled, trust = None, state.trust
         if state.pending:
             with one_thread():
                 labelled = self._learn(state.trainer, self._store, self.threshold(default))
         if state.ledger.take_news() or state.steering.goal != repr(goal):
             self._review(default)
+        if state.trust is not trust:
+            detector.advice_changed()
         if labelled and state.doubt <= _MAX_DOUBT:
             cases, anomalous = labelled
             # A run is many copies of one row. Editing it in or out distorts more than it mends.

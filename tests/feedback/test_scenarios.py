@@ -10,6 +10,7 @@ from streamocc.formats.columns import to_events
 from streamocc.replay.late_labels import Delay, LateLabels
 from tests.detection.streams import RATE, as_events, flags, gaussian, wandering
 from tests.driver import Driver
+from tests.streams import synthetic
 
 
 def subtle(count, seed=0, share=0.03):
@@ -127,7 +128,7 @@ def test_l7_a_cluster_labelled_normal_stops_flagging(spacing, fraud_labelled):
     assert flagged[20::40].all()
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, 1, 2, 43, 68])  # in 0, 43 and 68 luck favours the SVM
 @pytest.mark.parametrize("wrong", [0.1, 0.5], ids=["a tenth wrong", "random"])
 def test_l8_bad_labels_do_no_harm(wrong, seed):
     random = np.random.default_rng(seed)
@@ -176,6 +177,17 @@ def test_the_threshold_follows_the_objective(setting, measure, low, high):
     flagged, anomalous = flagged[15_000:], anomalous[15_000:]
     shares = {"precision": anomalous[flagged], "recall": flagged[anomalous]}
     assert low <= shares.get(measure, flagged[~anomalous]).mean() <= high
+
+
+@pytest.mark.parametrize("seed", [1, 7])
+def test_a_pinned_rate_holds_when_the_svm_joins(seed):
+    driver, (events, truth) = Driver("threshold.false_alarm_rate=0.2"), synthetic(1000, seed)
+    driver.send(events)
+    driver.label([{"id": name, "label": label} for name, label in truth.items()])
+    events, truth = synthetic(4000, seed + 1)
+    flagged, normal = flags(driver.send(events)), np.array(list(truth.values())) == 0
+    assert driver.task.gauges()["svm_in_use"]
+    assert flagged[normal].mean() == pytest.approx(0.2, abs=0.03)
 
 
 def test_the_threshold_moves_in_bounded_steps_that_are_logged_and_counted():
