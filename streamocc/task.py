@@ -20,7 +20,7 @@ from streamocc.errors import DamagedStateError
 from streamocc.evaluation.join import FATES, Join
 from streamocc.evaluation.scoreboard import OUTCOMES, Scoreboard
 from streamocc.feedback.counters import ALL as FEEDBACK
-from streamocc.feedback.teacher import Teacher
+from streamocc.feedback.teacher import Teacher, svm_was_in_use
 from streamocc.packing import Changes, Parts, pack, part
 from streamocc.records import Decisions, Events, Labels, Reason, Rejection, Results
 
@@ -108,16 +108,19 @@ class Task:
             self.scoreboard = scoreboard.under(self.settings.labels)
         except DamagedStateError as error:
             damage.append(error)
-        changed, learning = [], False
+        changed, learning, advised = [], False, True
         try:
             before = part(saved, "model_settings", dict[str, str])
             now = model_settings(self.settings)
             changed = [name for name in now if before.get(name) != now[name]]
             if not changed:
                 self.detector, learning = Detector(self.settings, self.activity, saved), True
+                advised = svm_was_in_use(saved)
                 self.teacher = Teacher(self.settings, self.activity, saved)
         except DamagedStateError as error:
             damage.append(error)
+        if advised and not self.teacher.svm_in_use:
+            self.detector.advice_changed()
 
         for step in journal:
             self._follow(step, learning)

@@ -44,6 +44,10 @@ class Curve(NamedTuple):
         places = np.searchsorted(-self.scores, -scores)
         return np.asarray(self.tp[places] / (self.tp[places] + self.fp[places]))
 
+    def passed_at(self, rate: float) -> float:
+        """The lowest score that at most this share of the normal events are above."""
+        return float(self.scores[np.searchsorted(self.fp[:-1], rate * self.fp[-1], "right")])
+
     def best(self, goal: ThresholdSettings, slack: float = 0.0) -> int:
         """The best point that meets the goal's constraints, or else the one that comes nearest.
 

@@ -20,14 +20,18 @@ _NOISE, _MIN_SLACK = 0.4, 0.04  # of the best F score, with one labelled inciden
 
 class Steering(msgspec.Struct):
     position: float | None = None  # with none, the threshold follows the false-alarm rate
-    target: float | None = None
+    target: float | None = None  # under a pinned rate, the lowest that the threshold may go
     forgone: float | None = None  # a threshold above `target` that would do slightly better
     goal: str = ""  # the settings that `target` was found under
 
     def threshold(self, goal: ThresholdSettings, default: float) -> float:
         if goal.fixed is not None:
             return goal.fixed
-        return self.position if self.position is not None and _steered(goal) else default
+        if _steered(goal):
+            return default if self.position is None else self.position
+        if self.target is None or self.goal != repr(goal):
+            return default
+        return max(default, self.target)
 
     def aim(
         self,
@@ -39,7 +43,12 @@ class Steering(msgspec.Struct):
     ) -> None:
         curve, complete = evidence.curve(trust), evidence.coverage is not Coverage.FLAGS
         self.target, self.forgone, self.goal = None, None, repr(goal)
-        if np.count_nonzero(np.diff(curve.tp, prepend=0)) < _MIN_ANOMALIES or not _steered(goal):
+        if not _steered(goal):
+            # The SVM draws out the tail of normal scores, which would then be taken for anomalies.
+            if trust and complete and curve.fp.any():
+                self.target = curve.passed_at(goal.false_alarm_rate)
+            return
+        if np.count_nonzero(np.diff(curve.tp, prepend=0)) < _MIN_ANOMALIES:
             return
         if complete and informative and not _futile(curve, goal):
             # A rise hides kinds of anomaly that have no labels yet, so it stops as gains fade.

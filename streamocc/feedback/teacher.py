@@ -48,6 +48,10 @@ class _State(msgspec.Struct):
         return self.trust is not Trust.NONE
 
 
+def svm_was_in_use(saved: Parts) -> bool:
+    return part(saved, "feedback", _State).in_use
+
+
 class Teacher:
     def __init__(self, settings: Settings, activity: Activity, saved: Parts | None = None) -> None:
         self._settings = settings

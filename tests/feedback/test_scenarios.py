@@ -190,6 +190,27 @@ def test_a_pinned_rate_holds_when_the_svm_joins(seed):
     assert flagged[normal].mean() == pytest.approx(0.2, abs=0.03)
 
 
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_low_pinned_rate_holds_in_the_tail_that_the_svm_draws_out(seed):
+    (rows, anomalous), driver = subtle(40_000, seed), Driver("threshold.false_alarm_rate=0.001")
+    _, flagged = taught(driver, rows, anomalous, delay=1000)
+    assert 0.0005 < flagged[~anomalous].mean() < 0.0015
+    assert flagged[anomalous].mean() > 0.7
+
+
+@pytest.mark.parametrize("loss", ["switched off", "damaged"])
+def test_a_pinned_rate_holds_when_a_restart_loses_the_svm(loss):
+    pinned = "threshold.false_alarm_rate=0.1"
+    driver = Driver(pinned)
+    taught(driver, *subtle(20_000))
+    assert driver.task.gauges()["svm_in_use"]
+    driver.snapshot()
+    if loss == "damaged":
+        del driver.saved["feedback"]
+    driver.restart(pinned, f"feedback.enabled={loss == 'damaged'}")
+    assert 0.05 < driver.feed(gaussian(2048, 6, 5))[1].mean() < 0.15
+
+
 def test_the_threshold_moves_in_bounded_steps_that_are_logged_and_counted():
     driver = Driver("threshold.miss_cost=1000")
     taught(driver, *subtle(10_000))
