@@ -140,6 +140,7 @@ def variations(address, folder):
 
     for features, count in [(1, 1_000_000), (100, 200_000), (1000, 30_000)]:
         yield f"{features:,} features", rate(count=count, features=features)
+    yield "a feature drifts", rate(count=1_000_000, recast=drifting)
     yield "nested, with 3 categories", rate(recast=nested_with_categories)
     with mock_registry() as registry:
         schema = record("Event", id="string", **{f"x{n}": "double" for n in range(10)})
@@ -149,6 +150,11 @@ def variations(address, folder):
     yield "every event labelled", rate(one_in=1)
     yield "Deep SVDD", rate("models=deep_svdd")
     yield "64 partitions", rate(count=1_000_000, partitions=64)
+
+
+def drifting(events):
+    """By one σ in 10,000 events, so the stream is never steady."""
+    return [event | {"x9": round(event["x9"] + n / 10_000, 4)} for n, event in enumerate(events)]
 
 
 def nested_with_categories(events):

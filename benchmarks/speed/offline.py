@@ -78,6 +78,7 @@ def variations():
     for features, events in [(1, 500_000), (10, 500_000), (100, 100_000), (1000, 20_000)]:
         yield f"{features:,} features", api(gaussian(events, features))
     data = gaussian(500_000)
+    yield "a feature drifts", api(data.assign(x9=data["x9"] + data.index / 10_000))
     yield (
         "nested, with 3 categories",
         api(nested_with_categories(synthetic(500_000, features=10)[0])),
