@@ -24,7 +24,8 @@ _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _MIN_VALUES = 16
 _WILD = 10.0  # times the 90th percentile of the deviations
 _ROUTINE, _SWITCH_SPREAD = 0.01, 0.4
-_TRIMMED, _ROUNDS = 0.2, 1
+SET_ASIDE = 0.2  # the share of a window that its scale is fitted without
+_ROUNDS = 1
 _KNEE, _WANDERING_KNEE = 3.5, 1.0
 _LIGHT_TAIL = 3.6  # mean deviations to the 99th percentile; a Gaussian has 3.2
 _CONSTANT_SPREAD = 1e-3  # of the constant's size
@@ -82,7 +83,7 @@ class Scales(NamedTuple):
                 np.argsort(-remoteness, axis=1, kind="stable") + size * np.arange(count)[:, None]
             )
             if done < _ROUNDS:
-                closer, narrower, *_ = _locate(rows.take(order[:, int(size * _TRIMMED) :], axis=0))
+                closer, narrower, *_ = _locate(rows.take(order[:, int(size * SET_ASIDE) :], axis=0))
                 centre = np.where(np.isnan(closer), centre, closer)
                 spread = np.where(narrower > 0, narrower, spread)
         return np.asarray(scaled.take(order, axis=0))

@@ -26,16 +26,13 @@ class RecentScores(msgspec.Struct):
     def add(self, scores: Floats) -> None:
         self.scores.append(scores)
 
-    def trim(self) -> None:
-        self.scores = [np.concatenate(self.scores)[-_REMEMBERED:]]
-
     def latest(self, count: int) -> Floats:
-        self.trim()
+        """It also drops what is too old to remember."""
+        self.scores = [np.concatenate(self.scores)[-_REMEMBERED:]]
         return self.scores[0][-count:]
 
     def passed_at(self, *rates: float) -> list[float]:
-        self.trim()
-        normal = _without_anomalies(np.sort(self.scores[0])[::-1])
+        normal = _without_anomalies(np.sort(self.latest(_REMEMBERED))[::-1])
         return [_threshold(normal, rate) for rate in rates]
 
 

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from streamocc.arrays import Array, Bools, Floats, Hashes
-from streamocc.models.kernels import Kernel
+from streamocc.models.kernels import Kernel, squared_gaps
 from streamocc.models.svm import Svm
 
 _NEUTRAL = float(np.arcsinh(3.0))  # the one-class score that is on neither side of the margin
@@ -21,7 +21,6 @@ _REACH, _MIN_REACH = 2.0, 0.5  # times the spacing of the hard normal examples
 _ORDINARY = 2.0
 _PLAIN = 1.0  # a score too low to need a label nearby
 _PEERS, _MIN_ALIKE, _ALIKE_SHARE, _ALIKE_COSINE = 64, 8, 0.3, 0.8
-_SQUARED = Kernel.named("rbf")  # its gap is the squared distance to the nearest point
 _COST = 3.0
 _BALANCE = 0.5  # 1 would give both classes the same total weight
 _SHARPNESS = 1.0
@@ -102,14 +101,9 @@ class Corrector(msgspec.Struct, frozen=True):
         corrections = np.minimum(np.maximum(corrections, least), _MAX_CORRECTION)
         # Nor for one unlike them all, which a kernel that is wide in many features still reaches.
         lowered = np.flatnonzero((corrections < 0) & (scores > _PLAIN))
-        corrections[lowered[~self._vouched(_excess(scaled[lowered]))]] = 0.0
+        vouched = squared_gaps(_excess(scaled[lowered]), self.pardoned) <= self.reach**2
+        corrections[lowered[~vouched]] = 0.0
         return np.sinh(inputs[:, -1] + corrections)
-
-    def _vouched(self, rows: Floats) -> Bools:
-        if not len(self.pardoned):
-            return np.zeros(len(rows), bool)
-        _, squares = _SQUARED.expand(rows, self.pardoned, np.zeros(len(self.pardoned)))
-        return squares <= self.reach**2
 
 
 def _excess(scaled: Array) -> Floats:

@@ -70,11 +70,12 @@ class Evidence(NamedTuple):
         # A run of false alarms, however long, proves too little, so linked events have no vote.
         voters = tested.entries.compress(~tested.entries["linked"] & (gain > -1e-9))
         pardons = _pardons_well(voters, threshold, bool(present & ~Trust.NOMINATES), proven)
-        promising = gain > _MIN_GAIN * tested.entries["anomalous"].sum() and agreement > _HINT
-        nominates = promising and roc_auc > _CLEAR_ROC_AUC
-        nominates |= agreement > _HINT and _nominates_well(voters, threshold, bool(present))
+        promising = (
+            gain > _MIN_GAIN * tested.entries["anomalous"].sum() and roc_auc > _CLEAR_ROC_AUC
+        )
+        nominates = promising or _nominates_well(voters, threshold, bool(present))
         trust = Trust.PARDONS if pardons else Trust.NONE
-        return trust | Trust.NOMINATES if nominates else trust
+        return trust | Trust.NOMINATES if nominates and agreement > _HINT else trust
 
     def _agreement(self, trust: Trust) -> float:
         """The log likelihood ratio of anomalies being more common above some score, to chance.

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from streamocc.arrays import Array, Bools, Floats, Hashes
-from streamocc.models.kernels import Kernel
+from streamocc.models.kernels import squared_gaps
 
 _PLAIN = 1.0  # a score that low needs no precedent, and none takes a score below it
 _REACH = 0.25  # of an event's distance from the usual
@@ -60,10 +60,7 @@ class Precedents(msgspec.Struct, frozen=True):
         return adjusted
 
     def _likeness(self, points: Floats, label: bool) -> Floats:
-        known = self.points[self.anomalous == label]
-        if not len(known):
-            return np.zeros(len(points))
-        squares = Kernel.named("rbf").expand(points, known, np.zeros(len(known)))[1]
+        squares = squared_gaps(points, self.points[self.anomalous == label])
         return np.asarray(np.exp(-np.sqrt(squares / (points**2).sum(axis=1)) / _REACH))
 
 

@@ -7,6 +7,7 @@ from streamocc.activity import Activity
 from streamocc.arrays import Array, Bools, Floats, one_thread
 from streamocc.config import Settings
 from streamocc.detection.detector import Advice, Detector
+from streamocc.detection.scaling import SET_ASIDE
 from streamocc.detection.scorer import Assessment
 from streamocc.evaluation.matching import VERDICT
 from streamocc.feedback import counters
@@ -22,7 +23,6 @@ from streamocc.packing import Changes, Parts, pack, part
 from streamocc.records import Events
 
 _MAX_PENDING, _MAX_PIECES = 65_536, 256
-_RIFE = 0.2  # the share of a window that its scale is fitted without
 _MAX_DOUBT = 8
 
 
@@ -202,5 +202,5 @@ class Teacher:
         informative, state.coverage = evidence.informative(trust), evidence.coverage
         # Random labels go both ways, in no order, and have nothing to do with the scores.
         state.trust, state.doubt = trust, 0.0 if informative else evidence.scatter
-        state.rife = evidence.anomaly_share > _RIFE
+        state.rife = evidence.anomaly_share > SET_ASIDE
         state.steering.aim(evidence, trust, informative, goal, default)

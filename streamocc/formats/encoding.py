@@ -65,7 +65,8 @@ def _mostly_alike(numbers: Floats) -> Iterable[float | msgspec.Raw]:
     """Writing a float is slow, so one that repeats is written once."""
     if len(numbers) and (numbers == numbers[0]).all():
         return repeat(msgspec.Raw(_ENCODER.encode(float(numbers[0]))))
-    return list(numbers.tolist())
+    each: list[float] = numbers.tolist()
+    return each
 
 
 @cache

@@ -41,6 +41,13 @@ class Kernel(NamedTuple):
         return _expand(self, comparable(rows, points), columns)
 
 
+def squared_gaps(rows: Floats, points: Floats) -> Floats:
+    """The squared distance from each row to the nearest point, or infinity if there is none."""
+    if not len(points):
+        return np.full(len(rows), np.inf)
+    return Kernel.named("rbf").expand(rows, points, np.zeros(len(points)))[1]
+
+
 def comparable(rows: Array, points: Array) -> Floats:
     """The rows as the compiled kernels need them, which check no bounds."""
     if rows.shape[1:] != points.shape[1:]:
@@ -48,6 +55,7 @@ def comparable(rows: Array, points: Array) -> Floats:
     return _packed(rows)
 
 
+@compiled_lean
 def padded(count: int) -> int:
     """The room that `lay_out` needs for so many points."""
     return -(-count // _LANES) * _LANES
@@ -96,7 +104,7 @@ def lay_out(points: Array, weights: Floats, columns: Array) -> int:
 
     Weightless copies of the last point fill the last lanes, which spares a slow remainder loop.
     """
-    count = -(-len(points) // _LANES) * _LANES
+    count = padded(len(points))
     for place in range(count):
         for feature, value in enumerate(points[min(place, len(points) - 1)]):
             columns[feature, place] = value
