@@ -5,7 +5,7 @@ import mmap
 import zlib
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from functools import cache
+from functools import cache, partial, update_wrapper
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -53,8 +53,13 @@ def _jit(function: Function, **options: Any) -> Function:
     # numba renews a cached kernel only when its own file changes, though others are built into it.
     # The cache goes by name, so after an upgrade a new name keeps it from running stale code.
     function.__qualname__ += f"_{_kernels_checksum():08x}"
-    kernel: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
-    kernel._cache = KernelCache(function)  # as cache=True does with numba's own
+    jit: Any = partial(numba.njit, function, error_model="numpy", no_cfunc_wrapper=True, **options)
+    outer = jit(nogil=True)
+    outer._cache = KernelCache(function)  # as cache=True does with numba's own
+    # Other kernels see a twin that Python can't call, which takes far less time to compile.
+    kernel: Any = update_wrapper(partial(outer), function)
+    kernel._twin = jit(no_cpython_wrapper=True)
+    kernel._numba_type_ = numba.typeof(kernel._twin)
     return cast(Function, kernel)
 
 
