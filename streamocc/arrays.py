@@ -117,19 +117,25 @@ _thread_pools = cache(ThreadpoolController)
 
 
 def scramble(numbers: Ints | Hashes) -> Hashes:
-    """SplitMix64's output function: random draws that depend on a counter alone."""
+    """`scrambled` for each."""
     mixed = numbers.astype(np.uint64, order="C")
-    _mix(mixed.reshape(-1))
+    _scramble_all(mixed.ravel())
     return mixed
 
 
 @compiled_lean
-def _mix(numbers: Hashes) -> None:
+def _scramble_all(numbers: Hashes) -> None:
     for place, number in enumerate(numbers):
-        mixed = (number + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-        mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-        mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-        numbers[place] = mixed ^ (mixed >> np.uint64(31))
+        numbers[place] = scrambled(number)
+
+
+@compiled_lean
+def scrambled(number: np.uint64) -> np.uint64:
+    """SplitMix64's output function: a random draw that depends on a counter alone."""
+    mixed = (number + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return mixed ^ (mixed >> np.uint64(31))
 
 
 def quantile(values: Floats, share: float) -> Floats:

@@ -57,11 +57,18 @@ _REFITS = 1.5  # a refit alone can move the models' scores, so their floor follo
 class Rows(NamedTuple):
     """For each event."""
 
-    judged: Bools  # by its key's own models
+    slots: Ints
+    judges: Ints
     learn: Bools
+    times: Floats
+    values: Floats
+    energies: Floats
+    stuck: Ints
     series: Bools
     evidence: Floats
-    noise: Floats  # how much its evidence varies by chance, beside that of a series
+    plain: Floats  # its score before feedback
+    emitted: Floats
+    thresholds: Floats
 
 
 class Severities(NamedTuple):
@@ -101,38 +108,28 @@ class Severities(NamedTuple):
         Each of the partition's `kinds` is one more series of a host, and one more chance of a false
         alert, so the more there are, the more it takes to be severe.
         """
-        series, energies = scores.series, features.forecast.energies
-        # The models' evidence has no fixed scale but its threshold.
-        noise = np.where(series, 1.0, np.sqrt(thresholds.clip(1) / _USUAL_THRESHOLD))
-        severities, slots = np.zeros(len(series)), features.slots
-        # What labels have cleared must leave no echo, which would page once it is over.
-        cleared = (emitted < scores.scores) & (emitted <= thresholds)
-        evidence = np.where(cleared, np.minimum(scores.evidence, emitted), scores.evidence)
-        rows = Rows(reading.judges != SHARED, features.learn, series, evidence, noise)
-        _measure(self, slots, rows, features.table.times, features.values, energies, severities)
-        severities /= 1 + _CROWDING * math.log(max(kinds, 1))
-        np.maximum(severities, SEVERE * (features.stuck >= 0), out=severities)
+        rows = Rows(
+            *(features.slots, reading.judges, features.learn, features.table.times),
+            *(features.values, features.forecast.energies, features.stuck),
+            *(scores.series, scores.evidence, scores.scores, emitted, thresholds),
+        )
+        severities = np.zeros(len(emitted))
+        _measure(self, rows, 1 + _CROWDING * math.log(max(kinds, 1)), severities)
         return severities
 
 
 @compiled
-def _measure(
-    state: Severities,
-    slots: Ints,
-    rows: Rows,
-    times: Floats,
-    values: Floats,
-    energies: Floats,
-    severities: Floats,
-) -> None:
+def _measure(state: Severities, rows: Rows, crowding: float, severities: Floats) -> None:
+    slots, times, values, energies = rows.slots, rows.times, rows.values, rows.energies
     width, chance = values.shape[1], _NOISE / math.sqrt(state.sensitivity)
     crowd = math.log(width)  # among many features, one is always setting a record
     for event, slot in enumerate(slots):
         look_ahead(state.keys, slots, event)
-        if not rows.judged[event]:
+        severities[event] = SEVERE if rows.stuck[event] >= 0 else 0.0
+        if rows.judges[event] == SHARED:
             continue
         key, series, learn = state.keys[slot], rows.series[event], rows.learn[event]
-        evidence, noise = rows.evidence[event], rows.noise[event]
+        evidence, noise = _evidence(rows, event)
         if learn and key["series"] and not series:  # the models' evidence runs higher
             key["count"] = 0
         severity = _severity(key, evidence, chance * noise, learn)
@@ -147,7 +144,7 @@ def _measure(
             if learn:
                 ranges.extend(extent, value, key["count"])
         if key["count"] >= MIN_PERIODS * PERIOD and evidence >= ORDINARY * noise:
-            severities[event] = severity
+            severities[event] = max(severities[event], severity / crowding)
         if learn:
             key["series"], key["noise"] = series, noise
             key["times"][0] = key["times"][0] if key["count"] % PERIOD else times[event]
@@ -155,6 +152,17 @@ def _measure(
             key["series_from"] = key["series_from"] if series else key["count"]
             if key["count"] % PERIOD == 0:
                 _end_period(key, state, slot)
+
+
+@compiled_lean
+def _evidence(rows: Rows, event: int) -> tuple[float, float]:
+    """And how much it varies by chance, beside that of a series."""
+    evidence, emitted, threshold = rows.evidence[event], rows.emitted[event], rows.thresholds[event]
+    # What labels have cleared must leave no echo, which would page once it is over.
+    if emitted < rows.plain[event] and emitted <= threshold:
+        evidence = min(evidence, emitted)
+    # The models' evidence has no fixed scale but its threshold.
+    return evidence, 1.0 if rows.series[event] else math.sqrt(max(threshold, 1) / _USUAL_THRESHOLD)
 
 
 @compiled_lean

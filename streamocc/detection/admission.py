@@ -15,16 +15,18 @@ from streamocc.arrays import (
     Bools,
     Bytes,
     Floats,
-    Hashes,
     Ints,
     clip,
     compiled_lean,
     look_ahead,
+    scrambled,
 )
 from streamocc.detection import baseline
-from streamocc.detection.baseline import BATCH, MIN_EVENTS, SPARE, Baselines
+from streamocc.detection.baseline import BATCH, MIN_EVENTS, SPARE, Baselines, is_due
+from streamocc.detection.keys import SHARED
 from streamocc.state.paging import DIRTY
 
+UNUSUAL, _UNUSUAL_IN_SERIES = 3.5, 7.0  # scores. A series' ordinary highs come in runs too
 _MAX_UNUSUAL = BATCH // 4  # twice the share of scattered anomalies that a baseline withstands
 _FORGIVEN = 1 / 8  # a change that fills a larger share of the time adds up until it has lasted
 _LONG_ENOUGH = 6 * 3_600_000  # milliseconds, however few events come
@@ -46,80 +48,110 @@ class Offer(NamedTuple):
     """Events, as the baselines learn from them."""
 
     slots: Ints
-    values: Floats
+    judges: Ints  # SHARED while a key has no model. Then that baseline gets its events too
+    scores: Floats
+    values: Floats  # less their seasons
+    pooled: Floats  # as the shared baseline sees them
     times: Floats
-    unusual: Bools
     series: Bools
     redefined: Bools  # events × features: what the window holds of these no longer applies
-    draws: Hashes
 
 
-def room(state: Baselines, slots: Ints) -> int:
-    """How many of these events can be offered before one whose key is due for a refit."""
-    return _room(state.keys, slots)
+def assign(state: Baselines, slots: Ints, learn: Bools) -> Ints:
+    """A judge for as many of these events as the present fits serve for.
+
+    They are all to be learned, or none is: such a one waits for the refits that others call for.
+    """
+    judges = np.empty(len(slots), np.int64)
+    return judges[: _assign(state.keys, state.keyed, slots, learn, judges)]
 
 
-def due(state: Baselines, slots: Ints) -> Ints:
-    """Those of these that are due for a refit, each once."""
-    found = np.zeros(len(slots), bool)
-    _mark_due(state.keys, slots, found)
-    return np.unique(slots[found]) if found.any() else slots[:0]
+def offer(state: Baselines, events: Offer, seen: int, verdicts: Bytes) -> tuple[int, Ints, int]:
+    """Of the events after the first `seen`, each gets the Verdict of its judge's baseline.
 
-
-def offer(state: Baselines, events: Offer) -> Bytes:
-    """A Verdict for each event. It stops before one whose key is due for a refit."""
-    verdicts = np.zeros(len(events.slots), np.uint8)
-    return verdicts[: _offer_all(state, events, verdicts)]
-
-
-@compiled_lean
-def _mark_due(keys: Array, slots: Ints, found: Bools) -> None:
-    for place, slot in enumerate(slots):
-        found[place] = baseline.is_due(keys[slot])
+    It stops before one for a baseline that has changed. Returns how many it took, the slots that
+    are due for a refit, and how many baselines have changed.
+    """
+    due = np.empty(len(verdicts) + 2, np.int64)
+    taken, count, adopted = _offer_all(state, events, seen, verdicts, due)
+    return taken, due[:count], adopted
 
 
 @compiled_lean
-def _room(keys: Array, slots: Ints) -> int:
+def _owners(keyed: bool, slot: int, judge: int) -> tuple[int, int]:
+    """The baselines that an event goes to, with −1 for none: the shared one, and its key's."""
+    return SHARED if keyed and judge == SHARED else -1, -1 if slot == SHARED else slot
+
+
+@compiled_lean
+def _waits(keys: Array, owners: tuple[int, int]) -> bool:
+    """For a refit."""
+    shared, own = owners
+    return (shared >= 0 and is_due(keys[shared])) or (own >= 0 and is_due(keys[own]))
+
+
+@compiled_lean
+def _assign(keys: Array, keyed: bool, slots: Ints, learn: Bools, judges: Ints) -> int:
     count = 0
-    for slot in slots:
-        if baseline.is_due(keys[slot]):
+    for event, slot in enumerate(slots):
+        judges[event] = slot if keys[slot]["fitted"] else SHARED
+        owners = _owners(keyed, slot, judges[event])
+        if learn[event] != learn[0] or (learn[0] and _waits(keys, owners)):
             break
-        keys[slot]["seen"] += 1
+        _count(keys, owners, 1)
         count += 1
-    for slot in slots[:count]:
-        keys[slot]["seen"] -= 1
+    for event in range(count):
+        _count(keys, _owners(keyed, slots[event], judges[event]), -1)
     return count
 
 
 @compiled_lean
-def _offer_all(state: Baselines, events: Offer, verdicts: Bytes) -> int:
-    """Stops before an event whose key is due for a refit. Returns how many events it took."""
-    for event, slot in enumerate(events.slots):
-        look_ahead(state.keys, events.slots, event)
-        if baseline.is_due(state.keys[slot]):
-            return event
-        verdicts[event] = _offer(state, events, event)
-    return len(events.slots)
+def _count(keys: Array, owners: tuple[int, int], events: int) -> None:
+    for owner in owners:
+        if owner >= 0:
+            keys[owner]["seen"] += events
 
 
 @compiled_lean
-def _offer(state: Baselines, events: Offer, event: int) -> int:
+def _offer_all(
+    state: Baselines, events: Offer, seen: int, verdicts: Bytes, due: Ints
+) -> tuple[int, int, int]:
+    count = adopted = 0
+    for event, judge in enumerate(events.judges):
+        look_ahead(state.keys, events.slots, event)
+        owners = _owners(state.keyed, events.slots[event], judge)
+        if _waits(state.keys, owners):
+            return event, count, adopted
+        for owner in owners:
+            if owner < 0:
+                continue
+            verdict = _offer(state, events, event, owner, seen)
+            verdicts[event] = verdict if owner == judge else verdicts[event]
+            adopted += verdict == Verdict.ADOPTED.value
+            due[count] = owner
+            count += is_due(state.keys[owner])
+    return len(events.judges), count, adopted
+
+
+@compiled_lean
+def _offer(state: Baselines, events: Offer, event: int, slot: int, seen: int) -> int:
     """Returns a Verdict. A key whose baseline has changed is due for a refit."""
-    slot = events.slots[event]
-    key, recent = state.keys[slot], state.recent.values
-    place = key["seen"] % BATCH
-    for column in range(events.values.shape[1]):
-        if events.redefined[event, column]:
+    key, recent, own = state.keys[slot], state.recent.values, slot != SHARED
+    place, values = key["seen"] % BATCH, events.values if own else events.pooled
+    for column in range(values.shape[1]):
+        if own and events.redefined[event, column]:
             baseline.forget(state, slot, column)
-        value = events.values[event, column] - state.features[slot, column]["origin"]
+        value = values[event, column] - state.features[slot, column]["origin"]
         recent[slot, place, column] = value if np.isnan(value) else clip(value, 1e38)
     state.recent.flags[slot, place] = DIRTY
     key["times"][key["seen"] % 3] = events.times[event]
     key["seen"] += 1
-    key["unusual"] += events.unusual[event]
+    bar = _UNUSUAL_IN_SERIES if events.series[event] else UNUSUAL
+    key["unusual"] += slot == events.judges[event] and events.scores[event] > bar
     if place < BATCH - 1:
         return Verdict.NONE.value
-    return _close_batch(state, slot, events.series[event], events.draws[event])
+    draw = scrambled(np.uint64(seen + event))
+    return _close_batch(state, slot, own and events.series[event], draw)
 
 
 @compiled_lean

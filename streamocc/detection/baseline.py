@@ -12,12 +12,14 @@ from streamocc.arrays import (
     quantiles,
 )
 from streamocc.config.detection import DetectorSettings
+from streamocc.features.schema import Schema
 from streamocc.state.paging import DIRTY, Tracked
 from streamocc.state.store import Store
 
 BATCH = 32  # a key's events are admitted or quarantined so many at a time
 SPARE = 48  # rows of the quarantine's sample, and of the former baseline
 MIN_EVENTS = 64  # for a baseline
+_WINDOW, _KEY_WINDOW = 1024, 288  # rows: without keys, and with them
 
 _KEY = np.dtype(
     [
@@ -61,18 +63,21 @@ class Baselines(NamedTuple):
     features: Array  # slots × features
     recent: Tracked  # slots × BATCH × features
     rows: Tracked  # slots × (the window, the quarantine's sample, the former baseline) × features
+    keyed: bool
     capacity: int
     lasting_events: int
     lasting_time: int
 
     @classmethod
-    def declare(cls, store: Store, width: int, capacity: int, settings: DetectorSettings) -> Self:
-        own = store.stage("baselines", version=1)
+    def declare(cls, store: Store, schema: Schema, settings: DetectorSettings) -> Self:
+        own, width = store.stage("baselines", version=1), len(schema)
+        capacity = _KEY_WINDOW if schema.keyed else _WINDOW
         return cls(
             own.per_key("keys", _KEY),
             own.per_key("features", _FEATURE, width),
             own.per_row("recent", np.float32, BATCH, width, padding=np.nan),
             own.per_row("rows", np.float32, capacity + 2 * SPARE, width, padding=np.nan),
+            schema.keyed,
             capacity,
             settings.baseline_events,
             settings.baseline_time,
@@ -118,8 +123,9 @@ class Baselines(NamedTuple):
         """Before a refit: a field that has lately become regular would take long to enter an old
         window, so its latest values stand in, and the window renews itself sooner."""
         recent, rows = self.recent.values, self.rows.values
-        lately = 1 - np.isnan(recent[slots]).mean(axis=1)
-        before = 1 - np.isnan(rows[slots, :size]).mean(axis=1)
+        if not (missing := np.isnan(rows[slots, :size])).any():
+            return
+        lately, before = 1 - np.isnan(recent[slots]).mean(axis=1), 1 - missing.mean(axis=1)
         for place, column in np.argwhere((lately > 0.75) & (before < lately / 2)).tolist():
             slot = slots[place]
             values, gaps = recent[slot, :, column], np.isnan(rows[slot, :size, column])

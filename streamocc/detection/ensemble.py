@@ -1,14 +1,15 @@
 """Scores events against their key's baseline, with the one-class models."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from streamocc.activity import Activity, Counted
-from streamocc.arrays import Bools, Bytes, Floats, Ints, scramble
+from streamocc.arrays import Bytes, Floats, Ints, compiled_lean
 from streamocc.config import Settings
 from streamocc.detection import admission
-from streamocc.detection.admission import Offer, Verdict
+from streamocc.detection.admission import Offer
 from streamocc.detection.fitting import Fitter
 from streamocc.detection.keys import SHARED
 from streamocc.features.extraction import Features
@@ -17,7 +18,6 @@ from streamocc.state.store import Store
 
 BASELINE_CHANGES = Counted("baseline_changes", "Lasting changes that became the new normal.")
 
-_UNUSUAL, _UNUSUAL_IN_SERIES = 3.5, 7.0  # a series' ordinary highs come in runs too
 _PEAK_START, _PEAK_SLOPE = 6.0, 14.0  # one feature at 4.8σ then scores 0, and at 8σ about 7
 _NOTABLE = 2.0  # below it, a score needs no more explaining than the features' own sizes
 _CACHED_VALUES, _FEWEST_ROWS = 2**16, 128  # what is scored at once stays in the processor's cache
@@ -44,17 +44,16 @@ class Ensemble:
         self, store: Store, schema: Schema, settings: Settings, activity: Activity
     ) -> None:
         self.fitter = Fitter(store, schema, settings, activity)
-        self._keyed, self._activity = schema.keyed, activity
+        self._activity = activity
         self._most = max(_CACHED_VALUES // len(schema), _FEWEST_ROWS)
 
     def assess(self, features: Features, seen: int) -> Reading:
         """`seen` is the number of the partition's events before these."""
         readings, done = [], 0
         while done < len(features.slots):
-            # An event that isn't learned must wait for the refits that earlier ones call for.
-            learn = features.learn[done : done + self._most]
-            rows = slice(done, done + (int((learn != learn[0]).argmax()) or len(learn)))
-            readings.append(self._assess_some(features, rows, seen))
+            readings.append(
+                self._assess_some(features, slice(done, done + self._most), seen + done)
+            )
             done += len(readings[-1].judges)
         if len(readings) == 1:
             return readings[0]
@@ -66,55 +65,30 @@ class Ensemble:
 
     def _assess_some(self, features: Features, rows: slice, seen: int) -> Reading:
         """As many as the present fits serve for."""
-        baselines, first, slots = self.fitter.baselines, rows.start, features.slots[rows]
-        young = ~baselines.keys["fitted"][slots] | (slots == SHARED)
-        events, owners = self._offers(slots, young, features.learn[rows])
-        room = admission.room(baselines, owners)
-        count = events[room] if room < len(events) else len(slots)
-        rows, slots, young = slice(first, first + count), slots[:count], young[:count]
-        events, owners = events[events < count], owners[events < count]
+        fitter = self.fitter
+        judges = admission.assign(fitter.baselines, features.slots[rows], features.learn[rows])
+        rows = slice(rows.start, rows.start + len(judges))
+        own, pooled = features.seasonal.adjusted[rows], features.pooled[rows]
+        young = np.count_nonzero(shared := judges == SHARED)
+        values = np.where(shared[:, None], pooled, own) if young else own
+        reading, white = self._read(judges, values)
+        if len(features.forecast.bands) and fitter.ready:
+            reading = reading._replace(spreads=fitter.scales.spreads(judges))
+        if not features.learn[rows.start]:
+            return reading
 
-        reading, white = self._read(np.where(young, SHARED, slots), _values(features, rows, young))
-        if len(features.forecast.bands) and self.fitter.ready:
-            reading = reading._replace(spreads=self.fitter.scales.spreads(reading.judges))
-        taken = self._offer(features, reading, first + events, events, owners, seen)
-        count = events[taken] if taken < len(events) else count  # a baseline has changed
-        ordinary = features.learn[rows] & (reading.scores <= _UNUSUAL)
-        self.fitter.sample(slots[:count], white[:count], ordinary[:count], seen + first)
-        self.fitter.refit_keys(owners[:taken])
-        return Reading._make(column[:count] for column in reading)
-
-    def _offer(
-        self, features: Features, reading: Reading, rows: Ints, read: Ints, owners: Ints, seen: int
-    ) -> int:
-        """These rows of the features, and of the reading, to these baselines. Fills in the
-        reading's verdicts, and returns how many were taken before a refit fell due."""
-        judged, shared = owners == reading.judges[read], owners == SHARED
-        series = features.forecast.autocorrelated[rows]
-        offer = Offer(
-            owners,
-            _values(features, rows, shared),
-            features.table.times[rows],
-            judged & (reading.scores[read] > np.where(series, _UNUSUAL_IN_SERIES, _UNUSUAL)),
-            series & ~shared,
-            features.redefined[rows] & ~shared[:, None],
-            scramble(seen + rows),
-        )
-        verdicts = admission.offer(self.fitter.baselines, offer)
-        judged = judged[: len(verdicts)]
-        reading.verdicts[read[: len(verdicts)][judged]] = verdicts[judged]
-        if adopted := np.count_nonzero(verdicts == Verdict.ADOPTED.value):
+        slots, series = features.slots[rows], features.forecast.autocorrelated[rows]
+        when, redefined = features.table.times[rows], features.redefined[rows]
+        offer = Offer(slots, judges, reading.scores, own, pooled, when, series, redefined)
+        taken, due, adopted = admission.offer(fitter.baselines, offer, seen, reading.verdicts)
+        if taken < len(judges):
+            reading, slots = Reading._make(column[:taken] for column in reading), slots[:taken]
+        if adopted:
             self._activity.count(BASELINE_CHANGES, adopted)
             self._activity.say("a change has lasted, so it is the new baseline")
-        return len(verdicts)
-
-    def _offers(self, slots: Ints, young: Bools, learn: Bools) -> tuple[Ints, Ints]:
-        """Which event goes to which baseline, in order. A young key's go to SHARED first."""
-        if not (self._keyed and young.any()):
-            return np.flatnonzero(learn), slots[learn]
-        wanted = np.column_stack([young, slots != SHARED]) & learn[:, None]
-        events, own = np.nonzero(wanted)
-        return events, np.where(own, slots[events], SHARED)
+        fitter.sample(slots, white[:taken], reading.scores, seen)
+        fitter.refit_keys(due)
+        return reading
 
     def _read(self, judges: Ints, values: Floats) -> tuple[Reading, Floats]:
         fitter, verdicts = self.fitter, np.zeros(len(judges), np.uint8)
@@ -122,27 +96,24 @@ class Ensemble:
             unknown, none = np.full(len(judges), np.nan), np.zeros(values.shape)
             columns = np.zeros((len(judges), len(fitter.models)))
             return Reading(judges, unknown, columns, none, none, none, verdicts, none[:, :0]), none
-        scaled, peaks = fitter.scales.apply(judges, values)
-        raw, white = fitter.raw_scores(judges, scaled)
-        calibration = fitter.calibration.values.take(judges, axis=0)
-        columns = (raw - calibration[:, 0]) / calibration[:, 1]
+        centres = np.empty(values.shape)
+        scaled, scores = fitter.scales.apply(judges, values, centres)
+        columns, white = fitter.raw_scores(judges, scaled)
+        _combine(fitter.calibration.values, judges, columns, scores)
+        strains = fitter.whitening.strains(judges, scaled, white, scores > _NOTABLE)
+        read = scores, columns, scaled, centres, strains
+        return Reading(judges, *read, verdicts, scaled[:, :0]), white
+
+
+@compiled_lean
+def _combine(calibration: Floats, judges: Ints, columns: Floats, peaks: Floats) -> None:
+    """Calibrates each model's column, and puts each row's score in the place of its peak."""
+    for row, slot in enumerate(judges):
+        total, models = 0.0, columns.shape[1]
+        for model in range(models):
+            median, spread = calibration[slot, 0, model], calibration[slot, 1, model]
+            columns[row, model] = (columns[row, model] - median) / spread
+            total += columns[row, model]
         # A distance over many features hardly notices one of them.
-        scores = np.maximum(
-            columns.sum(axis=1) / columns.shape[1],
-            _PEAK_SLOPE * np.log(peaks / _PEAK_START + 1e-9),
-        )
-        strains, notable = np.zeros(scaled.shape), np.flatnonzero(scores > _NOTABLE)
-        if len(notable):
-            strains[notable] = fitter.whitening.strains(
-                judges[notable], scaled[notable], white[notable]
-            )
-        centres = fitter.scales.centres[judges]  # `take` would first copy those of every slot
-        return Reading(
-            judges, scores, columns, scaled, centres, strains, verdicts, scaled[:, :0]
-        ), white
-
-
-def _values(features: Features, rows: slice | Ints, shared: Bools) -> Floats:
-    """As each key's own baseline sees them or, where `shared`, as the partition's does."""
-    own = features.seasonal.adjusted[rows]
-    return np.where(shared[:, None], features.pooled[rows], own) if shared.any() else own
+        peak = _PEAK_SLOPE * math.log(peaks[row] / _PEAK_START + 1e-9)
+        peaks[row] = peak if peak > total / models else total / models

@@ -5,7 +5,6 @@ import numpy as np
 
 from streamocc.activity import Activity, Counted
 from streamocc.arrays import (
-    Bools,
     Floats,
     Ints,
     one_thread,
@@ -15,7 +14,7 @@ from streamocc.arrays import (
     squared_lengths,
 )
 from streamocc.config import Settings
-from streamocc.detection import admission
+from streamocc.detection.admission import UNUSUAL
 from streamocc.detection.baseline import BATCH, MIN_EVENTS, Baselines
 from streamocc.detection.keys import SHARED
 from streamocc.detection.model import DEGENERATE_REFITS, TRIMMED, Context, Rows
@@ -28,7 +27,6 @@ from streamocc.state.store import Store
 
 REFITS = Counted("refits", "Refits of the partition's models or of one key's.")
 
-_WINDOW, _KEY_WINDOW = 1024, 288  # rows: without keys, and with them
 _REFIT_AFTER = 4  # windows' worth of events; sooner while a baseline is young
 _PARTITION_REFIT_AFTER = 4096  # events
 _SAMPLE = 512  # rows of all the windows, for the shared models
@@ -54,8 +52,8 @@ class Fitter:
     def __init__(
         self, store: Store, schema: Schema, settings: Settings, activity: Activity
     ) -> None:
-        width, window = len(schema), _KEY_WINDOW if schema.keyed else _WINDOW
-        self.baselines = Baselines.declare(store, width, window, settings.detector)
+        self.baselines = Baselines.declare(store, schema, settings.detector)
+        width, window = len(schema), self.baselines.capacity
         self.scales = Scales.declare(store, schema.dead_bands(settings.input), schema.categorical)
         self.whitening = Whitening.declare(store, width)
         context = Context(width, window, settings.detector, activity)
@@ -76,15 +74,18 @@ class Fitter:
     def raw_scores(self, slots: Ints, scaled: Floats) -> tuple[Floats, Floats]:
         """A column for each model, and the rows whitened."""
         rows = Rows(slots, *self.whitening.apply(slots, scaled))
-        return np.column_stack([model.score(rows) for model in self.models]), rows.white
+        raw = np.empty((len(slots), len(self.models)))
+        for column, model in enumerate(self.models):
+            raw[:, column] = model.score(rows)
+        return raw, rows.white
 
-    def sample(self, slots: Ints, white: Floats, ordinary: Bools, seen: int) -> None:
-        """Keep some of the events after the first `seen` for the next update."""
+    def sample(self, slots: Ints, white: Floats, scores: Floats, seen: int) -> None:
+        """Keep some of the ordinary events after the first `seen` for the next update."""
         progress, some = self._progress, slice(-seen % _UPDATE_STRIDE, None, _UPDATE_STRIDE)
-        if len(rows := white[some][ordinary[some]]):
+        if some.start < len(slots) and len(rows := white[some][kept := scores[some] <= UNUSUAL]):
             progress.sample.append(rows)
             if len(progress.sampled) < _AWAITED_KEYS:
-                sampled = dict.fromkeys(progress.sampled + slots[some][ordinary[some]].tolist())
+                sampled = dict.fromkeys(progress.sampled + slots[some][kept].tolist())
                 progress.sampled = list(sampled)[:_AWAITED_KEYS]
 
     def begin(self, seen: int, keys: int) -> None:
@@ -96,10 +97,9 @@ class Fitter:
             self._fit_keys(slots)
 
     def refit_keys(self, slots: Ints) -> None:
-        """Those of these that are due."""
-        if len(due := admission.due(self.baselines, slots)):
+        if len(slots):
             with one_thread():
-                self._fit_keys(due)
+                self._fit_keys(slots)
 
     def end_block(self, seen: int, keys: int) -> None:
         progress = self._progress
@@ -117,7 +117,7 @@ class Fitter:
         self._activity.count(REFITS, len(slots))
         baselines, keys = self.baselines, self.baselines.keys
         sizes, width = keys["filled"][slots], baselines.features.shape[1]
-        for size in np.unique(sizes).tolist():
+        for size in set(sizes.tolist()):
             alike, step = slots[sizes == size], max(_VALUES_AT_ONCE // (size * width), 1)
             for first in range(0, len(alike), step):
                 self._fit_alike(alike[first : first + step], size)
@@ -131,7 +131,8 @@ class Fitter:
         keys = self.baselines.keys[slots]
         scaled = self.scales.fit(slots, windows, keys["series"], keys["offered"] >= _SETTLED)
         self.baselines.describe(slots, size)
-        kept = np.nan_to_num(scaled[:, int(TRIMMED * size) :])
+        kept = scaled[:, int(TRIMMED * size) :]
+        kept = np.where(np.isnan(kept), 0.0, kept)
         identical = squared_lengths(scaled.reshape(len(slots), -1)) == 0
         self._activity.count(DEGENERATE_REFITS, identical.sum(), "identical_rows")
         self.whitening.fit(slots, kept)

@@ -42,37 +42,33 @@ class Scorer(NamedTuple):
         return cls(means)
 
     def score(self, features: Features, reading: Reading) -> Scores:
-        series = features.forecast.series & (reading.judges != SHARED)
-        if not series.any():
-            none = np.zeros(len(series), bool)
-            return Scores(reading.scores, reading.scores, none, none, np.zeros(len(series)))
-        width = reading.scaled.shape[1]
-        models = _MODELS_SHARE * (1 - 1 / width**2)
-        shares = series * (1 - models)
-        surprise = (features.forecast.energies.sum(axis=1) / width - 1) / _ENERGY_SPREAD
-        evidence = (1 - shares) * reading.scores + shares * surprise
-        scores, knee = evidence.copy(), _KNEE / max(models, 1e-3)
-        _smooth(self.means, features.slots, series, features.learn, knee, width > 1, scores)
-        return Scores(scores, evidence, features.forecast.spikes & series, series, shares)
+        forecast, count = features.forecast, len(reading.scores)
+        series = forecast.series & (reading.judges != SHARED)
+        shares, spikes = np.zeros(count), forecast.spikes & series
+        out = Scores(reading.scores.copy(), reading.scores.copy(), spikes, series, shares)
+        _blend(self.means, features.slots, features.learn, forecast.energies, out)
+        return out
 
 
 @compiled_lean
-def _smooth(
-    means: Floats,
-    slots: Ints,
-    series: Bools,
-    learn: Bools,
-    knee: float,
-    several: bool,
-    scores: Floats,
-) -> None:
+def _blend(means: Floats, slots: Ints, learn: Bools, energies: Floats, out: Scores) -> None:
+    """`out` comes with the models' scores."""
+    width = energies.shape[1]
+    models = _MODELS_SHARE * (1 - 1 / width**2)
+    share, knee = 1 - models, _KNEE / max(models, 1e-3)
     for event, slot in enumerate(slots):
-        if series[event]:
-            bent = knee * asinh(scores[event] / knee)
-            short = means[slot, 0] + (bent - means[slot, 0]) / _SHORT
-            long = means[slot, 1] + (bent - means[slot, 1]) / _LONG
-            spike = _SPIKE_KNEE * asinh(scores[event] / _SPIKE_KNEE)
-            smoothed = short + _LONG_SHARE * (long - short)
-            scores[event] = max(smoothed, spike) if several else smoothed
-            if learn[event]:
-                means[slot, 0], means[slot, 1] = short, long
+        if not out.series[event]:
+            continue
+        energy = 0.0
+        for column in range(width):
+            energy += energies[event, column]
+        evidence = models * out.scores[event] + share * (energy / width - 1) / _ENERGY_SPREAD
+        bent = knee * asinh(evidence / knee)
+        short = means[slot, 0] + (bent - means[slot, 0]) / _SHORT
+        long = means[slot, 1] + (bent - means[slot, 1]) / _LONG
+        spike = _SPIKE_KNEE * asinh(evidence / _SPIKE_KNEE)
+        smoothed = short + _LONG_SHARE * (long - short)
+        out.scores[event] = max(smoothed, spike) if width > 1 else smoothed
+        out.evidence[event], out.forecast_shares[event] = evidence, share
+        if learn[event]:
+            means[slot, 0], means[slot, 1] = short, long

@@ -29,6 +29,7 @@ _KNEE, _STRAYING_KNEE = 3.5, 1.0
 _LIGHT_SHOULDER, _LIGHT_TAIL = 3.0, 4.0
 _ROUTINE = 0.01
 _CONSTANT_SPREAD = 1e-3  # of the constant's size
+_NO_CENTRES = np.empty((0, 0))
 
 
 class Scales(NamedTuple):
@@ -59,10 +60,15 @@ class Scales(NamedTuple):
         gains = records["gain"] * records["knee"]
         return np.asarray(1 / np.where(gains > 0, gains, np.nan))
 
-    def apply(self, slots: Ints, rows: Floats) -> tuple[Floats, Floats]:
+    def apply(
+        self, slots: Ints, rows: Floats, centres: Floats = _NO_CENTRES
+    ) -> tuple[Floats, Floats]:
         """NaN where a value is missing or ignored. Also each row's peak: its largest deviation,
-        unbent, among the light-tailed features, in which alone one large value proves anything."""
-        return _apply(self.records.values, self.dead_bands, slots, rows)
+        unbent, among the light-tailed features, in which alone one large value proves anything.
+
+        Any `centres` are filled in with each value's.
+        """
+        return _apply(self.records.values, self.dead_bands, slots, rows, centres)
 
     def fit(self, slots: Ints, windows: Floats, series: Bools, settled: Bools) -> Floats:
         """Fit, drop the most remote rows, and fit again, so that anomalies don't set the scale.
@@ -135,13 +141,17 @@ def _describe(columns: Floats) -> Floats:
 
 
 @compiled
-def _apply(records: Array, dead_bands: Floats, slots: Ints, rows: Floats) -> tuple[Floats, Floats]:
+def _apply(
+    records: Array, dead_bands: Floats, slots: Ints, rows: Floats, centres: Floats
+) -> tuple[Floats, Floats]:
     scaled, knees, peaks = np.empty(rows.shape), np.empty(rows.shape), np.zeros(len(rows))
     for row, slot in enumerate(slots):
         look_ahead(records, slots, row)
         for feature in range(rows.shape[1]):
             scale = records[slot, feature]
             deviation = rows[row, feature] - scale["centre"]
+            if len(centres):
+                centres[row, feature] = scale["centre"]
             # As two comparisons, one would be a branch on the sign, which can't be predicted.
             ignored = (
                 max(dead_bands[feature, 0] - deviation, deviation - dead_bands[feature, 1]) < 0

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamocc.arrays import Array, Floats, Ints, compiled, compiled_lean, look_ahead
+from streamocc.arrays import Array, Bools, Floats, Ints, compiled, compiled_lean, look_ahead
 from streamocc.models.kernels import LINEAR, compare, padded
 from streamocc.state.paging import DIRTY, Tracked
 from streamocc.state.store import Store
@@ -34,10 +34,11 @@ class Whitening(NamedTuple):
         filled = scaled.copy()
         return filled, _apply(self.matrices.values, self.gains.values, slots, filled)
 
-    def strains(self, slots: Ints, scaled: Floats, white: Floats) -> Floats:
-        """Each feature's part in the squared length of its whitened row."""
-        pulls = _pull_all(self.matrices.values, slots, white) / self.gains.values[slots, None]
-        return np.fmax(scaled * pulls, 0)
+    def strains(self, slots: Ints, scaled: Floats, white: Floats, wanted: Bools) -> Floats:
+        """Each feature's part in the squared length of its whitened row; 0 if it isn't wanted."""
+        strains = np.zeros(scaled.shape)
+        _strain(self.matrices.values, self.gains.values, slots, scaled, white, wanted, strains)
+        return strains
 
     def fit(self, slots: Ints, windows: Floats) -> None:
         """`windows` is slots × rows × features, scaled, with no NaN."""
@@ -89,13 +90,21 @@ def _apply(matrices: Array, gains: Floats, slots: Ints, scaled: Floats) -> Float
     return white
 
 
-@compiled
-def _pull_all(matrices: Array, slots: Ints, white: Floats) -> Floats:
-    pulls = np.empty(white.shape)
+@compiled_lean
+def _strain(
+    matrices: Array,
+    gains: Floats,
+    slots: Ints,
+    scaled: Floats,
+    white: Floats,
+    wanted: Bools,
+    strains: Floats,
+) -> None:
     for row, slot in enumerate(slots):
-        for feature in range(white.shape[1]):
-            pulls[row, feature] = _pull(matrices, slot, feature, white, row)
-    return pulls
+        for feature in range(white.shape[1] if wanted[row] else 0):
+            pull = _pull(matrices, slot, feature, white, row) / gains[slot]
+            strain = scaled[row, feature] * pull
+            strains[row, feature] = strain if strain > 0 else 0.0
 
 
 @compiled_lean

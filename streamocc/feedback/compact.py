@@ -2,21 +2,17 @@
 
 import numpy as np
 
-from streamocc.arrays import Array, Floats, compiled_lean
+from streamocc.arrays import Array, compiled_lean
 
 COMPACT = np.dtype("<u2")
 _LARGEST = 1e37
 
 
 @compiled_lean
-def compact(values: Floats, into: Array) -> None:
-    """Both are rows × columns. NaN stays NaN, and zeros mean 0."""
-    for row in range(values.shape[0]):
-        for column in range(values.shape[1]):
-            value = values[row, column]
-            bounded = _LARGEST if value > _LARGEST else -_LARGEST if value < -_LARGEST else value
-            bits = np.float32(bounded).view(np.uint32)
-            into[row, column] = (bits + np.uint32(0x8000)) >> np.uint32(16)
+def compact(value: float) -> np.uint16:
+    """NaN stays NaN, and zeros mean 0."""
+    bounded = _LARGEST if value > _LARGEST else -_LARGEST if value < -_LARGEST else value
+    return np.uint16((np.float32(bounded).view(np.uint32) + np.uint32(0x8000)) >> np.uint32(16))
 
 
 def expanded(compacted: Array) -> Array:

@@ -72,16 +72,16 @@ def _probe(table: Array, known: Hashes, id_hash: np.uint64) -> int:
     return int(slot)
 
 
+@compiled_lean
 def write(rows: Array, scored: Scored, first: int) -> None:
     """Fill `rows` with these events, from `first` on."""
-    some = slice(first, first + len(rows))
-    rows["id"], rows["key"], rows["score"] = (
-        scored.ids[some],
-        scored.keys[some],
-        scored.scores[some],
-    )
-    rows["flagged"], rows["audited"] = scored.flagged[some], scored.audited[some]
-    rows["autocorrelated"] = scored.autocorrelated[some]
-    compact(scored.emitted[some, None], rows["emitted"][:, None])
-    compact(scored.scaled[some], rows["scaled"])
-    compact(scored.values[some], rows["values"])
+    for place in range(len(rows)):
+        row, event = rows[place], first + place
+        row["id"], row["key"] = scored.ids[event], scored.keys[event]
+        row["score"], row["emitted"] = scored.scores[event], compact(scored.emitted[event])
+        row["flagged"], row["audited"] = scored.flagged[event], scored.audited[event]
+        row["autocorrelated"] = scored.autocorrelated[event]
+        for column in range(scored.scaled.shape[1]):
+            row["scaled"][column] = compact(scored.scaled[event, column])
+        for column in range(scored.values.shape[1]):
+            row["values"][column] = compact(scored.values[event, column])

@@ -76,12 +76,13 @@ class Feedback:
         self.history = stage.record("history", History())
         self._state = stage.record("state", _State())
         self._settings, self._activity = settings, activity
-        self._enabled = settings.feedback.enabled
+        self._enabled, self._goal = settings.feedback.enabled, repr(settings.threshold)
 
     @property
     def team(self) -> Team:
         """The learners that take part in the score."""
-        return self._state.team & self.learners.fitted if self._enabled else Team.NONE
+        team = self._state.team
+        return team & self.learners.fitted if team and self._enabled else Team.NONE
 
     def advise(self, events: Events, values: Floats, reading: Reading, plain: Scores) -> Advice:
         """It changes nothing."""
@@ -126,11 +127,12 @@ class Feedback:
         """At the end of a block. Returns the threshold that labels ask for, if they suffice."""
         if not self._enabled:
             return None
-        state, goal = self._state, self._settings.threshold
-        with one_thread():
-            if state.heard or state.presuming:
+        state = self._state
+        if state.heard or state.presuming:
+            with one_thread():
                 self._study(min(threshold.default, threshold.in_force))
-            if self.history.take_news() or state.goal != repr(goal):
+        if self.history.take_news() or state.goal != self._goal:
+            with one_thread():
                 self._review(threshold.default)
         return state.target
 
@@ -151,7 +153,7 @@ class Feedback:
             self.learners.refit(state.seen)
             state.suppression = Suppression.fit(self.learners.examples.all())
         state.team, state.target = team, target
-        state.goal = repr(self._settings.threshold)
+        state.goal = self._goal
 
     def move(self, present: "Feedback | None") -> None:
         """To another stream, where its waiting events will get no label. If it replaces a stage
@@ -214,4 +216,4 @@ class Feedback:
         if sample.coverage is not Coverage.ALL and not noise:
             bar = default if state.target is None else state.target
             state.target = descend(sample, self.team, goal, bar) or state.target
-        state.goal = repr(goal)
+        state.goal = self._goal

@@ -35,10 +35,15 @@ class Kernel(NamedTuple):
 
     def expand(self, rows: Floats, points: Array, weights: Floats) -> tuple[Floats, Floats]:
         """`expand_row` for each row, in the precision of `points`."""
-        points = np.ascontiguousarray(points, np.result_type(points, np.float32))
-        columns = np.empty((points.shape[1] + 1, padded(len(points))), points.dtype)
-        lay_out(points, weights, columns)
-        return _expand(self, comparable(rows, points), columns)
+        return expand_rows(self, comparable(rows, points), laid_out(points, weights))
+
+
+def laid_out(points: Array, weights: Floats) -> Array:
+    """As `lay_out` writes them."""
+    points = np.ascontiguousarray(points, np.result_type(points, np.float32))
+    columns = np.empty((points.shape[1] + 1, padded(len(points))), points.dtype)
+    lay_out(points, weights, columns)
+    return columns
 
 
 def squared_gaps(rows: Floats, points: Floats) -> Floats:
@@ -158,7 +163,7 @@ def self_similarity(kernel: Kernel, row: Floats) -> float:
 
 
 @compiled
-def _expand(kernel: Kernel, rows: Floats, columns: Array) -> tuple[Floats, Floats]:
+def expand_rows(kernel: Kernel, rows: Floats, columns: Array) -> tuple[Floats, Floats]:
     factors, gaps, terms = np.empty(len(rows)), np.empty(len(rows)), np.empty_like(columns[0])
     for row in range(len(rows)):
         factors[row], gaps[row] = expand_row(kernel, rows[row], columns, terms)

@@ -1,5 +1,6 @@
 """river's linear one-class SVM, on a Nyström map so that it can enclose the data."""
 
+import math
 from collections.abc import Iterable
 from functools import cache, cached_property
 from typing import Self
@@ -10,8 +11,8 @@ import numpy as np
 import pandas as pd
 from river import anomaly, optim
 
-from streamocc.arrays import Array, Floats
-from streamocc.models.kernels import Kernel
+from streamocc.arrays import Array, Floats, compiled
+from streamocc.models.kernels import Kernel, comparable, expand_rows, laid_out
 from streamocc.models.svdd import Svdd
 
 _JITTER = 1e-4
@@ -58,12 +59,16 @@ class OnlineSvm(msgspec.Struct, dict=True, tag="ocsvm"):
         learned = self._estimator.weights
         self.weights = np.array([learned[name] for name in columns.tolist()])
         self.intercept = float(self._estimator.intercept)
+        self.__dict__.pop("_expansion", None)
 
     def score(self, rows: Floats) -> Floats:
         """About log(ρ / w·φ(x)), so 0 on the boundary. It never saturates."""
-        factor, gap = self.kernel.expand(rows, self.landmarks, self.weights @ self.projection)
-        share = np.maximum(factor, 0) / max(1.0 - self.intercept, _JITTER)
-        return np.asarray(gap - np.log((share + _FLOOR) / (1 + _FLOOR)))
+        rho = max(1.0 - self.intercept, _JITTER)
+        return _score(self.kernel, comparable(rows, self.landmarks), self._expansion, rho)
+
+    @cached_property
+    def _expansion(self) -> Array:
+        return laid_out(self.landmarks, self.weights @ self.projection)
 
     @cached_property
     def _estimator(self) -> anomaly.OneClassSVM:
@@ -75,6 +80,14 @@ class OnlineSvm(msgspec.Struct, dict=True, tag="ocsvm"):
         )
         estimator.intercept = self.intercept
         return estimator
+
+
+@compiled
+def _score(kernel: Kernel, rows: Floats, columns: Array, rho: float) -> Floats:
+    factors, scores = expand_rows(kernel, rows, columns)
+    for row, factor in enumerate(factors):
+        scores[row] -= math.log((max(factor, 0.0) / rho + _FLOOR) / (1 + _FLOOR))
+    return scores
 
 
 @cache

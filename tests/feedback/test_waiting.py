@@ -144,7 +144,6 @@ def test_batches_and_restarts_change_nothing(steps):
 @settings(max_examples=100, derandomize=True, deadline=None)
 @given(st.floats())
 def test_a_compact_number_is_within_half_a_percent(value):
-    compacted = np.empty((1, 1), COMPACT)
-    compact(np.array([[value]]), compacted)
+    compacted = np.array([[compact(value)]], COMPACT)
     expected = pytest.approx(np.clip(value, -1e37, 1e37), rel=0.004, abs=1e-37, nan_ok=True)
     assert float(expanded(compacted)[0, 0]) == expected
