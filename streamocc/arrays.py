@@ -3,8 +3,8 @@
 import math
 import mmap
 import zlib
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, partial, update_wrapper
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -105,12 +105,18 @@ def lazy_zeros(shape: tuple[int, ...], dtype: np.typing.DTypeLike) -> Array:
     return np.frombuffer(pages, dtype, count).reshape(shape)
 
 
-def one_thread() -> AbstractContextManager[object]:
+@contextmanager
+def one_thread() -> Iterator[None]:
     """BLAS rounds by its number of threads, and our matrices are too small to gain from more."""
-    pools = _thread_pools()
-    if all(pool.num_threads == 1 for pool in pools.lib_controllers):
-        return nullcontext()
-    return cast(AbstractContextManager[object], pools.limit(limits=1))
+    # threadpoolctl's own `limit` describes every library each time, which takes ten times as long.
+    pools = [(pool, n) for pool in _thread_pools().lib_controllers if (n := pool.num_threads) != 1]
+    for pool, _ in pools:
+        pool.set_num_threads(1)
+    try:
+        yield
+    finally:
+        for pool, threads in pools:
+            pool.set_num_threads(threads)
 
 
 _thread_pools = cache(ThreadpoolController)

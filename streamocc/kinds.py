@@ -27,6 +27,8 @@ class Routes(msgspec.Struct):
         Without it, nothing changes and a new kind has no group.
         """
         keyed = events.keys is not None
+        if not events.kinds and (name := identity(None, keyed=keyed)) in self.kinds:
+            return np.full(len(events), self.kinds[name])
         places, hashes = np.zeros(len(events), np.int64), [_no_kind()]
         if events.kinds:
             places, distinct = pd.factorize(events.kinds.hashes)

@@ -156,7 +156,7 @@ class Stages:
 
     def claim(self, events: Events, seen: int) -> Ints:
         """Slots for these events, or for the first of them: see `Keys.claim`."""
-        self._partition.touch(np.zeros(1, np.int64))
+        self._partition.touch(0)
         slots = self.keys.claim(events.model_hashes(), seen, self._per_key, self._activity)
         self.resting.wake(slots, events.times)
         if events.kinds:
@@ -168,7 +168,7 @@ class Stages:
         slots, records = np.arange(1, len(hashes) + 1), self.keys.records
         records["hash"][slots], records["last"][slots], records["gap"][slots] = hashes, last, gaps
         self.keys.enter(slots)
-        self._partition.touch(np.zeros(1, np.int64))
+        self._partition.touch(0)
         self._per_key.touch(np.append(slots, SHARED))
         return slots
 

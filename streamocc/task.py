@@ -285,18 +285,18 @@ class Task:
         if (results := detected.results) is None:
             return Decisions.none()
         ignored, groups = ignored[detected.usable], detected.groups[detected.usable]
-        self.activity.count(EVENTS, len(results.events))
-        self.activity.count(ANOMALIES, results.flagged.sum())
-        self.activity.count(AUDITS, (audited := results.audited).sum())
-        chances = results.chances
-        uneven = ((chances != 0) & (chances != self.settings.labels.audit_share)).any()
+        chances, audited = results.chances, results.audited
+        self.activity.count(EVENTS, len(audited))
+        self.activity.count(ANOMALIES, len(results.incidents))
+        self.activity.count(AUDITS, np.count_nonzero(audited))
+        uneven = np.count_nonzero(chances[chances != self.settings.labels.audit_share])
         return Decisions(
             results.scores,
             results.flagged,
             audited,
             results.incidents,
-            ignored if ignored.any() else None,
-            groups.astype(np.uint8) if groups.any() else None,
+            ignored if np.count_nonzero(ignored) else None,
+            groups.astype(np.uint8) if np.count_nonzero(groups) else None,
             results.events.tags(),
             chances if uneven else None,
         )

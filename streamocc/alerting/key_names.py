@@ -46,7 +46,7 @@ class KeyNames:
 
     def keep(self, events: Events, slots: Ints) -> None:
         names, keys = self._names.values, events.key_hashes()
-        if not events.keys or not len(rows := np.flatnonzero(names["key"][slots] != keys)):
+        if not events.keys or not len(rows := (names["key"][slots] != keys).nonzero()[0]):
             return
         rows = rows[np.unique(slots[rows], return_index=True)[1]]
         literals = map(msgspec.json.encode, events.keys[rows].tolist())

@@ -108,11 +108,10 @@ class Severities(NamedTuple):
         Each of the partition's `kinds` is one more series of a host, and one more chance of a false
         alert, so the more there are, the more it takes to be severe.
         """
-        rows = Rows(
-            *(features.slots, reading.judges, features.learn, features.table.times),
-            *(features.values, features.forecast.energies, features.stuck),
-            *(scores.series, scores.evidence, scores.scores, emitted, thresholds),
-        )
+        events = features.slots, reading.judges, features.learn, features.table.times
+        values = features.values, features.forecast.energies, features.stuck
+        judged = scores.series, scores.evidence, scores.scores, emitted, thresholds
+        rows = Rows._make(events + values + judged)
         severities = np.zeros(len(emitted))
         _measure(self, rows, 1 + _CROWDING * math.log(max(kinds, 1)), severities)
         return severities

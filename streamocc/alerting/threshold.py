@@ -116,11 +116,12 @@ class Threshold:
         anchors = defaults if self._settings.fixed is None else thresholds
         carried = (plain.evidence < ORDINARY) & (plain.scores > plain.evidence)
         scores = np.where(carried, np.minimum(emitted, anchors), emitted)
-        if self._settings.fixed is None and severe.any():
+        if self._settings.fixed is None and np.count_nonzero(severe):
             yields = severe & (emitted >= plain.scores) & (scores <= thresholds)
             thresholds = np.where(yields, scores - _MIN_STEP, thresholds)
         if not self.budget:
-            return Flags(scores, thresholds, scores > thresholds, draw.chances(scores > thresholds))
+            flagged = scores > thresholds
+            return Flags(scores, thresholds, flagged, draw.chances(flagged))
         floors = np.full(len(scores), -np.inf) if self._spending else thresholds
         thresholds, chances = self.budget.spend(events, scores, floors, defaults, draw)
         return Flags(scores, thresholds, scores > thresholds, chances)

@@ -82,11 +82,11 @@ class Ensemble:
         offer = Offer(slots, judges, reading.scores, own, pooled, when, series, redefined)
         taken, due, adopted = admission.offer(fitter.baselines, offer, seen, reading.verdicts)
         if taken < len(judges):
-            reading, slots = Reading._make(column[:taken] for column in reading), slots[:taken]
+            reading = Reading._make(column[:taken] for column in reading)
         if adopted:
             self._activity.count(BASELINE_CHANGES, adopted)
             self._activity.say("a change has lasted, so it is the new baseline")
-        fitter.sample(slots, white[:taken], reading.scores, seen)
+        fitter.sample(slots[:taken], white, reading.scores, features.forecast.series[rows], seen)
         fitter.refit_keys(due)
         return reading
 

@@ -31,7 +31,7 @@ def explain(
     if not len(rows):
         return Explanations.none()
     share = scores.forecast_shares[rows, None]
-    distance = (1 - share) * (np.nan_to_num(reading.scaled[rows]) ** 2 + reading.strains[rows]) / 2
+    distance = (1 - share) * (np.fmax(reading.scaled[rows] ** 2, 0) + reading.strains[rows]) / 2
     surprise = share * features.forecast.energies[rows]
     stuck = features.stuck[rows, None] == np.arange(len(schema))
     blame = np.where(stuck.any(axis=1, keepdims=True), stuck, distance + surprise)

@@ -5,6 +5,7 @@ import numpy as np
 
 from streamocc.activity import Activity, Counted
 from streamocc.arrays import (
+    Bools,
     Floats,
     Ints,
     one_thread,
@@ -32,6 +33,7 @@ _PARTITION_REFIT_AFTER = 4096  # events
 _SAMPLE = 512  # rows of all the windows, for the shared models
 _CALIBRATION_ROWS = 256
 _UPDATE_STRIDE, _MIN_UPDATE = 4, 96  # one event in 4 goes into a gradient step of at least 96
+_LONE_STRIDE = 28  # a series of one feature is scored by its forecasts, so it needs far fewer
 # A step costs as much as a hundred events, and keys that report in turn each move on more slowly.
 # So it waits for that many rows from each of up to 8 keys, and takes at most 256 of them.
 _AWAITED_KEYS, _MAX_UPDATE = 8, 256
@@ -79,13 +81,18 @@ class Fitter:
             raw[:, column] = model.score(rows)
         return raw, rows.white
 
-    def sample(self, slots: Ints, white: Floats, scores: Floats, seen: int) -> None:
+    def sample(self, slots: Ints, white: Floats, scores: Floats, series: Bools, seen: int) -> None:
         """Keep some of the ordinary events after the first `seen` for the next update."""
-        progress, some = self._progress, slice(-seen % _UPDATE_STRIDE, None, _UPDATE_STRIDE)
-        if some.start < len(slots) and len(rows := white[some][kept := scores[some] <= UNUSUAL]):
-            progress.sample.append(rows)
+        progress, some = (
+            self._progress,
+            np.arange(-seen % _UPDATE_STRIDE, len(slots), _UPDATE_STRIDE),
+        )
+        if white.shape[1] == 1:
+            some = some[~series[some] | ((seen + some) % _LONE_STRIDE == 0)]
+        if len(some) and len(some := some[scores[some] <= UNUSUAL]):
+            progress.sample.append(white[some])
             if len(progress.sampled) < _AWAITED_KEYS:
-                sampled = dict.fromkeys(progress.sampled + slots[some][kept].tolist())
+                sampled = dict.fromkeys(progress.sampled + slots[some].tolist())
                 progress.sampled = list(sampled)[:_AWAITED_KEYS]
 
     def begin(self, seen: int, keys: int) -> None:

@@ -79,8 +79,9 @@ class Keys(NamedTuple):
         """
         slots, fates = np.empty(len(hashes), np.int64), np.zeros(len(hashes), np.uint8)
         slots = slots[: _claim(self, hashes, seen, slots, fates)]
-        store.touch(np.append(slots, SHARED))
-        if fates.any():
+        store.touch(slots)
+        store.touch(SHARED)
+        if np.count_nonzero(fates):
             reused = slots[fates[: len(slots)] == _EVICTS]
             records = self.records[reused]
             store.clear(reused)

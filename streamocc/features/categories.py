@@ -40,10 +40,8 @@ class Categories(NamedTuple):
         """The table's values, with −log of its frequency in the place of each category, and the
         commonest word of each categorical feature before each event."""
         usual = np.zeros((len(slots), len(self.columns), _PARTS), np.uint64)
-        values = table.values
-        if len(self.columns):
-            values, words = values.copy(), table.words.view(np.uint64).reshape(-1, _PARTS)
-            _encode(self, slots, values, usual, words, hash_words(table.words), learn)
+        values, words = table.values.copy(), table.words.view(np.uint64).reshape(-1, _PARTS)
+        _encode(self, slots, values, usual, words, hash_words(table.words), learn)
         return values, usual.view(WORD)[..., 0]
 
 

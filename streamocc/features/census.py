@@ -59,7 +59,7 @@ class Census(msgspec.Struct):
         """Returns how many it took: it stops where it becomes due."""
         count, schema = len(events), self.schema
         plain = events.fields == schema.names and not (len(schema.categories) or self.survey)
-        if plain and not events.cells.any():
+        if plain and not np.count_nonzero(events.cells):
             self.seen += count
             self.attendance.mark_all(count, self.seen)
             return count

@@ -33,7 +33,7 @@ class Features(NamedTuple):
     forecast: Forecast
     stuck: Ints  # the feature that is, or −1
     pooled: Floats  # the values as the whole partition sees them, for a key with no model yet
-    usual_words: Array  # × categorical features: the commonest value of each
+    usual_words: Array  # × categorical features: the commonest value of each, if there are any
 
 
 class _Findings(msgspec.Struct):
@@ -64,15 +64,11 @@ class Extractor:
 
     def extract(self, slots: Ints, table: Table, learn: Bools, bands: bool = False) -> Features:
         table, redefined = self.rates.convert(slots, table, learn)
-        pooled, usual = self.partition_categories.encode(0 * slots, table, learn)
-        values = pooled
-        if self.key_categories:
-            values, own = self.key_categories.encode(slots, table, learn)
-            usual = np.where(own == b"", usual, own)
-            if self.findings.counters:
-                # A counter's level says nothing of a new key, and its rate isn't known yet.
-                pooled = pooled.copy()
-                pooled[:, self.findings.counters] = np.nan
+        values, pooled, usual = self._encode(slots, table, learn)
+        if self.key_categories and self.findings.counters:
+            # A counter's level says nothing of a new key, and its rate isn't known yet.
+            pooled = pooled.copy()
+            pooled[:, self.findings.counters] = np.nan
         minutes = local_minutes(table.times, self._zone)
         seasonal = self.seasons.adjust(slots, minutes, values, redefined, learn)
         forecast = self.forecasts.forecast(slots, table.times, seasonal, redefined, learn, bands)
@@ -80,6 +76,16 @@ class Extractor:
         return Features(
             slots, learn, table, values, redefined, seasonal, forecast, stuck, pooled, usual
         )
+
+    def _encode(self, slots: Ints, table: Table, learn: Bools) -> tuple[Floats, Floats, Array]:
+        """`values`, `pooled` and `usual_words` of the Features."""
+        if not len(self._schema.categories):
+            return table.values, table.values, table.words
+        pooled, usual = self.partition_categories.encode(0 * slots, table, learn)
+        if not self.key_categories:
+            return pooled, pooled, usual
+        values, own = self.key_categories.encode(slots, table, learn)
+        return values, pooled, np.where(own == b"", usual, own)
 
     def review(self, keys: int, activity: Activity) -> None:
         """Say what a sample of the keys has shown the fields to be, once for each field."""

@@ -150,16 +150,17 @@ class Schema(msgspec.Struct, frozen=True, dict=True):
         return worded(events.words, _arranged(events.values, events.fields, self.names, 0), texts)
 
     def usable(self, events: Events) -> Bools:
-        if not (cells := self.cells(events)).any():
+        if not np.count_nonzero(cells := self.cells(events)):
             return np.ones(len(events), bool)
         held = (cells == Cell.NUMBER.value) | ((cells == Cell.TEXT.value) & self.categorical)
         return np.asarray(held.any(axis=1))
 
     def table(self, events: Events, activity: Activity) -> Table:
         values, cells = select(events, self.names)
-        if new := [place for place, name in enumerate(events.fields) if name not in self.known]:
+        if not self.known.issuperset(events.fields):
+            new = [place for place, name in enumerate(events.fields) if name not in self.known]
             activity.count(VALUES, (events.cells[:, new] != Cell.ABSENT).sum(), "unknown_field")
-        if cells.any():
+        if np.count_nonzero(cells):
             texts = cells == Cell.TEXT.value
             stray = texts & ~self.categorical
             invalid = np.count_nonzero(worded(events.words, values, stray))

@@ -27,7 +27,10 @@ class Group(IntEnum):
 
 
 def groups_of(flagged: Bools, audited: Bools) -> Ints:
-    return np.where(flagged, Group.FLAGGED.value, Group.OTHER.value - audited)
+    groups = np.empty(len(flagged), np.int64)
+    groups[:] = Group.OTHER.value
+    groups[audited], groups[flagged] = Group.AUDITED.value, Group.FLAGGED.value
+    return groups
 
 
 LABELLED_SHAPE = len(SCORE_FLOORS), len(Group), 2

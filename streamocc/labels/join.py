@@ -140,11 +140,11 @@ class Join:
         heard = np.zeros(len(labels), ROW)
         heard["id"], heard["time"] = labels.ids, labels.arrivals
         marks = to_marks(labels.arrivals, labels.anomalous)
-        places = np.searchsorted(events.offsets, labels.before)
+        places = events.offsets.searchsorted(labels.before)
 
         verdicts, finished, progress = [], False, np.zeros(2, np.int64)
         while not finished:
-            ledger = self._ledger(len(events) + len(labels) + 1024)
+            ledger = self._ledger(2 * (len(events) + len(labels)) + 16)
             finished = interleave(
                 self._tables, self._rules, *own, heard, marks, places, ledger, progress
             )
@@ -167,7 +167,7 @@ class Join:
                 yield self._close(ledger)
 
     def _close(self, ledger: Ledger) -> Array:
-        for fate in map(Fate, np.flatnonzero(ledger.fates).tolist()):
+        for fate in map(Fate, ledger.fates.nonzero()[0].tolist()):
             name = fate.name.lower()
             family, value = (COVERED, "") if fate is Fate.COVERED else (_FAMILIES[name], name)
             self._activity.count(family, ledger.fates[fate], value)

@@ -5,7 +5,7 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from streamocc.arrays import Floats, Ints, compiled
+from streamocc.arrays import Floats, Ints, compiled_lean
 
 _BUCKETS = 60
 _ROUNDING = 1e-9  # of a weight that is taken back, so much may be left over
@@ -34,8 +34,8 @@ class Rolling(msgspec.Struct):
 
     def add(self, times: Ints, cells: Ints, amounts: Floats | float = 1.0) -> None:
         """Times may come in any order. Those that the window has passed are left out."""
-        buckets, each = times * _BUCKETS // self.length, np.full(len(times), amounts, float)
-        self.newest = _add(self.counts, self.newest, buckets, cells, each)
+        each = np.array(amounts, float, ndmin=1)
+        self.newest = _add(self.counts, self.newest, self.length, times, cells, each)
 
     def totals(self, now: int) -> Floats:
         passed = max(now * _BUCKETS // self.length - self.newest, 0)
@@ -43,18 +43,22 @@ class Rolling(msgspec.Struct):
         return totals
 
 
-@compiled
-def _add(counts: Floats, newest: int, buckets: Ints, cells: Ints, amounts: Floats) -> int:
-    for position in range(len(buckets)):
-        ahead = buckets[position] - newest
+@compiled_lean
+def _add(
+    counts: Floats, newest: int, length: int, times: Ints, cells: Ints, amounts: Floats
+) -> int:
+    """A single amount is that of each."""
+    for position, time in enumerate(times):
+        bucket, amount = time * _BUCKETS // length, amounts[min(position, len(amounts) - 1)]
+        ahead = bucket - newest
         if ahead > 0:
             for row in range(_BUCKETS):
                 for cell in range(counts.shape[1]):
                     counts[row, cell] = counts[row + ahead, cell] if row + ahead < _BUCKETS else 0
             newest += ahead
-        row, cell = buckets[position] - newest + _BUCKETS - 1, cells[position]
+        row, cell = bucket - newest + _BUCKETS - 1, cells[position]
         if row >= 0:
             # A count that is taken back may have been lost with a resized or damaged window.
-            total = counts[row, cell] + amounts[position]
-            counts[row, cell] = total if total > _ROUNDING * abs(amounts[position]) else 0.0
+            total = counts[row, cell] + amount
+            counts[row, cell] = total if total > _ROUNDING * abs(amount) else 0.0
     return newest

@@ -57,19 +57,16 @@ class Scoreboard(msgspec.Struct):
         self, arrivals: Ints, decisions: Decisions, verdicts: Array, activity: Activity
     ) -> None:
         """A correction takes the event out of its old cell and enters it anew."""
-        events, anomalous, corrects = verdicts["event"], verdicts["anomalous"], verdicts["corrects"]
-        scored, first = ~np.isnan(decisions.scores), ~corrects
+        scored = ~np.isnan(decisions.scores)
         if decisions.ignored is not None:
             scored &= ~decisions.ignored
-        emitted = groups_of(decisions.flagged, decisions.audited)[scored]
-        groups = groups_of(events["flagged"], events["audited"])
-        times = np.append(arrivals[scored], events["time"][first])
-        cells = np.append(emitted, len(Group) + groups[first])
-        for span in self.spans:
-            span.add(times, cells)
+        self._tally(arrivals[scored], groups_of(decisions.flagged, decisions.audited)[scored])
         if not len(verdicts):
             return
 
+        events, anomalous, corrects = verdicts["event"], verdicts["anomalous"], verdicts["corrects"]
+        groups, first = groups_of(events["flagged"], events["audited"]), ~corrects
+        self._tally(events["time"][first], len(Group) + groups[first])
         buckets = buckets_of(events["score"])
         cells = np.ravel_multi_index((buckets, groups, anomalous), LABELLED_SHAPE)
         delays = verdicts["arrival"] - events["time"]
@@ -98,6 +95,10 @@ class Scoreboard(msgspec.Struct):
             cohort.totals(now).reshape(2, len(Group)).astype(np.int64),
             counts[_WEIGHTS:],
         )
+
+    def _tally(self, times: Ints, cells: Ints) -> None:
+        for span in self.spans:
+            span.add(times, cells)
 
     def _withdraw(self, corrections: Array, cells: Ints) -> None:
         """The labels that these reverse, which were in these cells."""

@@ -93,7 +93,7 @@ class Events(msgspec.Struct, frozen=True):
     def luck(self) -> Floats:
         """From 0 to 1: an event is audited if its chance is higher. It follows the id, so it is the
         same in a file and in a topic."""
-        return scramble(self.ids.hashes) / 2.0**64
+        return self.ids.draws
 
     def tags(self) -> Ints | None:
         """What a label needs to find their entities: see `Decisions`."""

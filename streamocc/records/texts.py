@@ -7,7 +7,7 @@ from typing import Any, Self
 import msgspec
 import numpy as np
 
-from streamocc.arrays import Bools, Bytes, Hashes, Ints, compiled, scramble
+from streamocc.arrays import Bools, Bytes, Floats, Hashes, Ints, compiled, scramble, scrambled
 
 _NEWLINE = ord("\n")
 
@@ -47,7 +47,12 @@ class Texts(msgspec.Struct, frozen=True, dict=True):
     @cached_property
     def hashes(self) -> Hashes:
         """64 bits for each value, the same for 17 and "17"."""
-        return scramble(_hash_unquoted(self.buffer, self.starts, self.ends))
+        return _hash_unquoted(self.buffer, self.starts, self.ends)
+
+    @cached_property
+    def draws(self) -> Floats:
+        """A random number from 0 to 1 for each value, which follows from the value alone."""
+        return scramble(self.hashes) / 2.0**64
 
 
 @compiled
@@ -75,12 +80,12 @@ def _gather(buffer: Bytes, starts: Ints, ends: Ints) -> Bytes:
 
 @compiled
 def _hash_unquoted(buffer: Bytes, starts: Ints, ends: Ints) -> Hashes:
-    """FNV-1a. Saved state holds these hashes, so the function is part of its format."""
+    """FNV-1a, scrambled. Saved state holds these hashes, so the function is part of its format."""
     hashes = np.empty(len(starts), np.uint64)
     for row in range(len(starts)):
         quotes = int(buffer[starts[row]] == ord('"'))
         digest = np.uint64(0xCBF29CE484222325)
         for position in range(starts[row] + quotes, ends[row] - 1 - quotes):
             digest = (digest ^ np.uint64(buffer[position])) * np.uint64(0x100000001B3)
-        hashes[row] = digest
+        hashes[row] = scrambled(digest)
     return hashes

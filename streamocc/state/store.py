@@ -74,7 +74,7 @@ class Store:
         """The arrays' memory once every slot is in use. It is taken only as keys come."""
         return sum(array.nbytes for paged in self._arrays.values() for array in paged.tracked)
 
-    def touch(self, slots: Ints) -> None:
+    def touch(self, slots: Ints | int) -> None:
         """The `per_key` state of these slots is about to change."""
         self._touched[slots] = True
 
