@@ -167,7 +167,7 @@ class Stages:
         """The first slots of new stages, for keys whose state the caller is about to fill in."""
         slots, records = np.arange(1, len(hashes) + 1), self.keys.records
         records["hash"][slots], records["last"][slots], records["gap"][slots] = hashes, last, gaps
-        self.keys.enter(slots)
+        self.keys.slots.fill(len(slots))
         self._partition.touch(0)
         self._per_key.touch(np.append(slots, SHARED))
         return slots

@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamocc.alerting.ranges import EPOCH
-from streamocc.alerting.severity import MIN_PERIODS, PERIOD, PERIODS, Severities, rank
+from streamocc.alerting.severity import MIN_PERIODS, PERIOD, PERIODS, Severities, rank, seconds
 from streamocc.arrays import Array, Bools, Ints, compiled, compiled_lean
 from streamocc.state.paging import DIRTY
 
@@ -22,12 +22,10 @@ def forget_span(state: Severities, slots: Ints, start: float, end: float) -> Non
             spoilt[(key["count"] // EPOCH + 1) % len(spoilt)] = True
         for period in range(max(ended - PERIODS, 0), ended):
             row = period % PERIODS
-            if (
-                state.times.values[slot, row, 0] <= end
-                and state.times.values[slot, row, 1] >= start
-            ):
+            times = state.times.values[slot, row]
+            if times[0] <= seconds(end) and times[1] >= seconds(start):
                 state.highest.values[slot, row], state.highest.flags[slot, row] = np.nan, DIRTY
-                state.times.values[slot, row], state.times.flags[slot, row] = np.nan, DIRTY
+                times[:], state.times.flags[slot, row] = 0, DIRTY
                 spoilt[(period * PERIOD // EPOCH + 1) % len(spoilt)] = True
         if spoilt.any():
             _narrow(state.ranges[slot], spoilt)

@@ -81,14 +81,14 @@ class Severities(NamedTuple):
     keys: Array
     ranges: Array  # slots × features
     highest: Tracked  # slots × periods × smoothings; NaN for one that is to be ignored
-    times: Tracked  # slots × periods × (first, last)
+    times: Tracked  # slots × periods × (first, last), in `seconds`
     sensitivity: float
 
     @classmethod
     def declare(cls, store: Store, width: int, sensitivity: float) -> Self:
         own = store.stage("severities", version=1)
         highest = own.per_row("highest", np.float32, PERIODS, len(_SMOOTHINGS))
-        times = own.per_row("times", float, PERIODS, 2)
+        times = own.per_row("times", np.uint32, PERIODS, 2)
         extents = own.per_key("ranges", ranges.RANGE, width)
         keys = own.per_key("keys", _KEY)
         own.momentary(keys["smoothed"])
@@ -183,10 +183,17 @@ def _severity(key: np.void, evidence: float, noise: float, learn: bool) -> float
 def _end_period(key: np.void, state: Severities, slot: int) -> None:
     place = (key["count"] // PERIOD - 1) % PERIODS
     state.highest.flags[slot, place] = state.times.flags[slot, place] = DIRTY
-    state.times.values[slot, place, 0], state.times.values[slot, place, 1] = key["times"]
+    times, timed = state.times.values[slot, place], not np.isnan(key["times"][0] + key["times"][1])
+    times[0], times[1] = (seconds(key["times"][0]), seconds(key["times"][1])) if timed else (0, 0)
     for scale in range(len(_SMOOTHINGS)):
         state.highest.values[slot, place, scale], key["highest"][scale] = key["highest"][scale], 0
     rank(key, state.highest, slot)
+
+
+@compiled_lean
+def seconds(time: float) -> int:
+    """In four bytes, where 0 is no time. Any before 1970 are alike, and so are any after 2105."""
+    return int(min(max(time / 1000, 1.0), 2.0**32 - 1))
 
 
 @compiled

@@ -5,7 +5,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streamocc.activity import Activity, Counted
-from streamocc.arrays import Array, Bytes, Hashes, Ints, compiled, compiled_lean, lazy_zeros
+from streamocc.arrays import Array, Bytes, Hashes, Ints, compiled_lean
+from streamocc.state.index import Index, enter, find, grow, leave
 from streamocc.state.store import Store
 
 EVICTIONS = Counted("key_evictions", "Keys whose model was dropped to make room for a new key.")
@@ -31,26 +32,22 @@ class Keys(NamedTuple):
     """When all slots are taken, a new key gets that of a key which was seen only once or has gone
     quiet. An active key never loses its own, so too many keys cost only the extra ones a model.
 
-    Only `records` is state: the hash index follows from it.
+    Only the records are state: their index follows from them.
     """
 
-    records: Array
-    chained: Ints  # for each slot, the next in its bucket
-    buckets: Ints
-    totals: Ints  # slots in use, and the most that may be
+    slots: Index
+    most: Ints  # that may be in use
 
     @classmethod
     def declare(cls, store: Store) -> Self:
         records = store.stage("keys", version=1).per_key("records", _KEY)
-        index = lazy_zeros((store.slots,), np.int64), lazy_zeros((2 * store.slots,), np.int64)
-        keys = cls(records, *index, np.array([0, store.slots - 1]))
-        keys.enter(np.flatnonzero(records["last"]))
-        return keys
+        return cls(
+            Index.of(records, int(np.count_nonzero(records["last"]))), np.array([store.slots - 1])
+        )
 
-    def enter(self, slots: Ints) -> None:
-        """These records were filled in from saved state."""
-        _enter_all(self, slots)
-        self.totals[0] += len(slots)
+    @property
+    def records(self) -> Array:
+        return self.slots.records
 
     @property
     def capacity(self) -> int:
@@ -58,11 +55,11 @@ class Keys(NamedTuple):
 
     @property
     def used(self) -> int:
-        return int(self.totals[0])
+        return self.slots.used
 
     @property
     def allowed(self) -> int:
-        return int(self.totals[1])
+        return int(self.most[0])
 
     def release(self, slots: Ints) -> None:
         """Until its next event, each of these keys gives way to any new one that needs its slot."""
@@ -70,7 +67,7 @@ class Keys(NamedTuple):
 
     def limit(self, most: int) -> None:
         """Until the next call, no key gets a further slot once so many are in use."""
-        self.totals[1] = min(most, self.capacity)
+        self.most[0] = min(most, self.capacity)
 
     def claim(self, hashes: Hashes, seen: int, store: Store, activity: Activity) -> Ints:
         """Slots for the events after the first `seen`, cleared for each key that is new.
@@ -92,32 +89,31 @@ class Keys(NamedTuple):
 
     def find(self, hashes: Hashes) -> Ints:
         """SHARED for a key that has no slot."""
-        return _find_all(self, hashes)
+        return self.slots.find(hashes)
 
 
 @compiled_lean
 def _claim(keys: Keys, hashes: Hashes, seen: int, slots: Ints, fates: Bytes) -> int:
-    records = keys.records
+    index, records = keys.slots, keys.slots.records
     for event in range(len(hashes)):
-        now, slot = seen + event + 1, _find(keys, hashes[event])
+        now, slot = seen + event + 1, find(index, hashes[event])
         if slot != SHARED:
             gap, usual = now - records[slot]["last"], records[slot]["gap"]
             records[slot]["gap"] = max(gap, usual * (1 - 1 / _PATIENCE))
-        elif keys.totals[0] < keys.totals[1]:
-            slot = keys.totals[0] = keys.totals[0] + 1
-            fates[event] = _NEW
+        elif index.size[0] < keys.most[0]:
+            slot, fates[event] = grow(index), _NEW
         else:
-            slot = _victim(records[: keys.totals[0] + 1], now)
+            slot = _victim(records[: index.size[0] + 1], now)
             if slot == SHARED:
                 slots[event], fates[event] = SHARED, _REFUSED
                 continue
             if records[slot]["last"] > seen:
                 return event
-            _leave(keys, slot)
+            leave(index, slot)
             fates[event] = _EVICTS
         if fates[event]:
             records[slot]["hash"], records[slot]["gap"] = hashes[event], 0.0
-            _enter(keys, slot)
+            enter(index, slot)
         records[slot]["last"], slots[event] = now, slot
     return len(hashes)
 
@@ -137,43 +133,3 @@ def _victim(records: Array, now: int) -> int:
         if overdue > max(longest, _PATIENCE):
             victim, longest = slot, overdue
     return victim
-
-
-@compiled_lean
-def _find(keys: Keys, key: np.uint64) -> int:
-    slot = int(keys.buckets[key % np.uint64(len(keys.buckets))])
-    while slot != SHARED and keys.records[slot]["hash"] != key:
-        slot = keys.chained[slot]
-    return slot
-
-
-@compiled_lean
-def _enter(keys: Keys, slot: int) -> None:
-    bucket = keys.records[slot]["hash"] % np.uint64(len(keys.buckets))
-    keys.chained[slot], keys.buckets[bucket] = keys.buckets[bucket], slot
-
-
-@compiled_lean
-def _leave(keys: Keys, slot: int) -> None:
-    bucket = keys.records[slot]["hash"] % np.uint64(len(keys.buckets))
-    before = keys.buckets[bucket]
-    if before == slot:
-        keys.buckets[bucket] = keys.chained[slot]
-        return
-    while keys.chained[before] != slot:
-        before = keys.chained[before]
-    keys.chained[before] = keys.chained[slot]
-
-
-@compiled
-def _find_all(keys: Keys, hashes: Hashes) -> Ints:
-    slots = np.empty(len(hashes), np.int64)
-    for event in range(len(hashes)):
-        slots[event] = _find(keys, hashes[event])
-    return slots
-
-
-@compiled_lean
-def _enter_all(keys: Keys, slots: Ints) -> None:
-    for slot in slots:
-        _enter(keys, slot)

@@ -6,10 +6,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streamocc.arrays import Array, Bools, Floats, Hashes, Ints, compiled_lean
+from streamocc.config.detection import MAX_ENTITY_FIELDS
 from streamocc.entities.clock import DAY, HOUR, MINUTE, SECOND, YEAR
-from streamocc.entities.eviction import victim
-from streamocc.entities.index import LOOK_AHEAD, Index, enter, expect, find, grow, leave
+from streamocc.entities.eviction import count_held, field_of, victim
 from streamocc.entities.visits import NOBODY, Visits, single
+from streamocc.state.index import LOOK_AHEAD, Index, enter, expect, find, grow, leave
 from streamocc.state.paging import DIRTY, Tracked
 from streamocc.state.store import Stage
 
@@ -37,6 +38,7 @@ class Rates(NamedTuple):
 
     entities: Tracked
     slots: Index
+    held: Ints  # slots, by the field of their entity
     crowd: Tracked  # one record that counts every event
     peers: Tracked  # for each field: what its entities' counts typically are
 
@@ -45,7 +47,8 @@ class Rates(NamedTuple):
         entities = stage.table("entities", _ENTITY, slots)
         index = Index.of(entities.values, int(np.count_nonzero(entities.flags)))
         crowd, peers = stage.table("crowd", _ENTITY, 1), stage.table("peers", _PEERS, fields)
-        return cls(entities, index, crowd, peers)
+        count_held(index, held := np.zeros(MAX_ENTITY_FIELDS, np.int64))
+        return cls(entities, index, held, crowd, peers)
 
     def visit(
         self, hashes: Hashes, times: Ints, learn: Bools, features: Array, signs: Array
@@ -99,11 +102,15 @@ def _claim(rates: Rates, visits: Visits, event: int, field: int, number: int) ->
     if index.size[0] + 1 < len(index.records):
         slot = grow(index)
     else:
-        slot = victim(index, fields, visits.times[event], HORIZONS[-1], number * fields + field)
+        slot = victim(
+            index, rates.held, fields, visits.times[event], HORIZONS[-1], number * fields + field
+        )
         leave(index, slot)
+        rates.held[field_of(index.records[slot]["hash"])] -= 1
         visits.evicts[event, field] = True
     index.records[slot]["hash"], index.records[slot]["counts"][-1] = entity, 0
     enter(index, slot)
+    rates.held[field_of(entity)] += 1
     return slot
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from streamocc.arrays import Array, Ints, asinh, compiled_lean, look_ahead
 from streamocc.entities.clock import DAY, MINUTE
-from streamocc.entities.index import Index
 from streamocc.entities.visits import NOBODY, Visits, single
+from streamocc.state.index import Index
 from streamocc.state.paging import DIRTY, Tracked
 from streamocc.state.store import Stage
 
