@@ -1,11 +1,10 @@
 """All that is learned of the kinds of events that have the same fields.
 
-Events pass the stages one way, in the order of `Group._score`. What is learned from labels, and
+Events pass the stages one way, in the order of `pipeline.py`. What is learned from labels, and
 what all keys share, changes only between blocks, in `Group.end_block`.
 """
 
 from collections.abc import Iterator
-from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -15,18 +14,12 @@ from streamocc.activity import Activity
 from streamocc.alerting.alerts import closed
 from streamocc.arrays import Bools, Floats, Ints
 from streamocc.config import Settings
-from streamocc.detection.ensemble import Reading
-from streamocc.detection.explanation import explain, trace
-from streamocc.detection.keys import SHARED
 from streamocc.detection.warm_up import WarmUp
-from streamocc.entities.evidence import Evidence
-from streamocc.entities.explanation import with_entities
 from streamocc.features.census import Census
 from streamocc.features.inference import infer_schema
 from streamocc.features.schema import Table
-from streamocc.feedback.learners import Cases
-from streamocc.intervals.rows import causes
 from streamocc.labels.spans import Spans
+from streamocc.pipeline import Rating, Run, decide, rate
 from streamocc.records import Alert, Events, Results
 from streamocc.stages import Stages
 from streamocc.state.packing import Parts
@@ -106,15 +99,15 @@ class Group:
         if not (stages := self.stages):
             return np.full(len(events), np.nan)
         events = self._own(events)
-        scores = self.preview(events, stages.find(events)).scores
+        scores = self._rate_alone(stages, events, stages.find(events)).scores
         return np.where(stages.schema.usable(events), scores, np.nan)
 
     def preview(self, events: Events, slots: Ints) -> Results:
         """As `peek`, after the warm-up, by the models of these slots."""
         stages = self.stages
         assert stages
-        table = stages.schema.table(events, Activity())
-        return self._score(stages, events, slots, table, np.zeros(len(events), bool), None)[0]
+        rating = self._rate_alone(stages, events, slots)
+        return decide(stages, events, rating, self.progress.kinds, None)[0]
 
     def end_block(self, time: int, kinds: int) -> list[Alert]:
         """`time` is that of the partition's last event. Returns the alerts that this closes."""
@@ -195,12 +188,15 @@ class Group:
     def _scored(
         self, stages: Stages, events: Events, rows: Ints, learn: Bools, ignored: Spans
     ) -> Iterator[Piece]:
-        if not (usable := stages.schema.usable(events)).all():
+        if np.count_nonzero(usable := stages.schema.usable(events)) < len(rows):
             events, rows, learn = events[usable], rows[usable], learn[usable]
         for run, slots, table in self._claimed(stages, events):
             own, rows = rows[: len(run)], rows[len(run) :]
-            results, alerts = self._score(stages, run, slots, table, learn[: len(run)], ignored)
-            learn = learn[len(run) :]
+            taught, learn = learn[: len(run)], learn[len(run) :]
+            rating = rate(
+                stages, self._run(run, slots, table, taught), tracing=self._driver.tracing
+            )
+            results, alerts = decide(stages, run, rating, self.progress.kinds, ignored)
             yield Piece(own, results, [(own[place], alert) for place, alert in alerts])
 
     def _claimed(self, stages: Stages, events: Events) -> Iterator[tuple[Events, Ints, Table]]:
@@ -216,59 +212,13 @@ class Group:
             if run.kinds and not progress.mixed:
                 progress.mixed = bool((run.kinds.hashes != progress.kind_hash).any())
 
-    def _score(
-        self,
-        stages: Stages,
-        events: Events,
-        slots: Ints,
-        table: Table,
-        learn: Bools,
-        ignored: Spans | None,
-    ) -> tuple[Results, list[tuple[int, Alert]]]:
-        """With no `ignored`, it only peeks: no incident is tracked."""
-        seen, tracing = self.progress.seen, self._driver.tracing
-        features = stages.extractor.extract(slots, table, learn, tracing)
-        reading = self._without_strangers(events, stages.ensemble.assess(features, seen))
-        plain = models = stages.scorer.score(features, reading)
-        evidence, taught = None, reading
-        if background := events.background:
-            evidence = Evidence(background, models, stages.threshold.default, self._settings)
-            plain = evidence.scores()
-            taught = reading._replace(scaled=np.hstack([background.features, reading.scaled]))
-        advice = stages.feedback.advise(events, features.values, taught, plain)
-        followed = evidence.apart(plain, advice.scores) if evidence else advice.scores
-        defaults = stages.threshold.follow(features, reading, models, followed, seen)
-        severities = stages.severities.measure(
-            features, reading, plain, advice.scores, defaults, self.progress.kinds
-        )
-        severe = (severities >= stages.alerter.bar) | plain.spikes
-        draw = stages.audits.prepare(taught.scaled, learn & ~np.isnan(advice.scores))
-        flags = stages.threshold.decide(events, defaults, plain, advice.scores, severe, draw)
-        scores, thresholds, flagged, chances = flags
-        roots = causes(stages.schema) if self._settings.input.interval else None
-        why = explain(stages.schema, features, reading, plain, np.flatnonzero(flagged), roots)
-        if evidence:
-            cases = Cases(
-                taught.scaled, features.values, plain.scores, plain.series, events.key_hashes()
-            )
-            rescore = partial(stages.feedback.rescore, cases)
-            why = with_entities(why, evidence, np.flatnonzero(flagged), scores, rescore)
-        incidents, alerted, alerts = np.empty(0, np.uint64), flagged[:0], list[tuple[int, Alert]]()
-        if ignored is not None:
-            stages.feedback.remember(events, features.values, taught, plain, flags)
-            incidents, alerted, alerts = stages.alerter.track(
-                events, features, severities, flagged, why, ignored
-            )
-        each = dict(zip(self._settings.models, reading.model_scores.T, strict=True))
-        thresholds = np.where(np.isnan(scores), np.nan, thresholds) if events.kinds else thresholds
-        traces = [trace(stages.schema, features, reading, models)] if tracing else []
-        decided = thresholds, flagged, incidents, alerted, why, severities, chances
-        return Results(events, scores, each | advice.shown, *decided, traces), alerts
+    def _run(self, events: Events, slots: Ints, table: Table, learn: Bools) -> Run:
+        progress, mixed = self.progress, None
+        if events.kinds:
+            mixed = np.logical_or.accumulate(events.kinds.hashes != progress.kind_hash)
+            mixed |= progress.mixed
+        return Run(events, slots, table, learn, progress.seen, mixed)
 
-    def _without_strangers(self, events: Events, reading: Reading) -> Reading:
-        """Other kinds' values say nothing of a new key, so among them it warms up on its own."""
-        if events.kinds and (young := reading.judges == SHARED).any():
-            others = np.logical_or.accumulate(events.kinds.hashes != self.progress.kind_hash)
-            young &= others | self.progress.mixed
-            reading.scores[young] = reading.model_scores[young] = np.nan
-        return reading
+    def _rate_alone(self, stages: Stages, events: Events, slots: Ints) -> Rating:
+        table = stages.schema.table(events, Activity())
+        return rate(stages, self._run(events, slots, table, np.zeros(len(events), bool)))

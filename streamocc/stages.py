@@ -1,4 +1,4 @@
-"""Builds the stages for a schema, on the state that they declare. `task.py` runs them."""
+"""Builds the stages for a schema, on the state that they declare. `pipeline.py` runs them."""
 
 from typing import NamedTuple
 
@@ -83,7 +83,7 @@ class Stages:
         number: int = 0,
     ) -> None:
         """`number` tells its parts of the saved state from those of other groups."""
-        self.schema, self._settings, self._activity = schema, settings, activity
+        self.schema, self.settings, self._activity = schema, settings, activity
         self._number, self._stores = number, dict[str, Store]()
         self._declare(None, keys=1)
         capacity, self.key_bytes = 1, self._per_key.nbytes // self._per_key.slots
@@ -110,7 +110,7 @@ class Stages:
     @property
     def taught_from(self) -> tuple[str, ...]:
         """The features that wait for labels."""
-        return (*feature_names(self._settings.input.entities), *self.schema.names)
+        return (*feature_names(self.settings.input.entities), *self.schema.names)
 
     def reshaped(self, schema: Schema, seen: int, target: float | None) -> "Stages":
         """Stages for a later schema, which take over all that is known of the lasting features.
@@ -120,7 +120,7 @@ class Stages:
         stages, team = self, self.feedback.team
         for step, picks in self.schema.steps_to(schema):
             before = _Before(stages, picks)
-            stages = Stages(step, self._settings, self._activity, before, self._number)
+            stages = Stages(step, self.settings, self._activity, before, self._number)
         stages.ensemble.fitter.begin(seen, stages.keys.used)
         if len(schema) > self.schema.lasting(schema).sum():
             stages._await_features()
@@ -133,7 +133,7 @@ class Stages:
     def renumbered(self, number: int) -> "Stages":
         """The same, for another group's place. These stages are spent."""
         before = _Before(self, {}, refit=False)
-        return Stages(self.schema, self._settings, self._activity, before, number)
+        return Stages(self.schema, self.settings, self._activity, before, number)
 
     def copy_keys(self, other: "Stages", theirs: Ints, ours: Ints, only: tuple[str, ...]) -> None:
         """From stages with the same schema; or, if `only` some are named, those and no more."""
@@ -209,7 +209,7 @@ class Stages:
     def _open(self, name: str, saved: Parts | _Before | None, slots: int = 1) -> Store:
         source: Parts | Former | None = None if isinstance(saved, _Before) else saved
         if isinstance(saved, _Before):
-            void = (*_FITTED, "audits", *self._settings.models) if saved.refit else ()
+            void = (*_FITTED, "audits", *self.settings.models) if saved.refit else ()
             picks = self._past_entities(saved.picks) if name == "taught" else saved.picks
             source = Former(saved.stages._stores[name], picks, void)
         own = f"{name}-{self._number}" if self._number else name
@@ -218,14 +218,14 @@ class Stages:
 
     def _past_entities(self, picks: Picks) -> Picks:
         """Labels teach from the entities' features, and after those from the schema's."""
-        extra = len(feature_names(self._settings.input.entities))
+        extra = len(feature_names(self.settings.input.entities))
         return dict(picks) | {
             (extra + old, extra + new): np.append(np.arange(extra), extra + places)
             for (old, new), places in picks.items()
         }
 
     def _declare(self, saved: Parts | _Before | None, keys: int) -> None:
-        schema, settings, activity = self.schema, self._settings, self._activity
+        schema, settings, activity = self.schema, self.settings, self._activity
         self._per_key = store = self._open("keys", saved, slots=1 + keys)
         self._partition = self._open("partition", saved)
         self.keys = Keys.declare(store)
@@ -244,5 +244,5 @@ class Stages:
     def _declare_feedback(self, saved: Parts | _Before | None) -> None:
         self._taught = self._open("taught", saved)
         row = row_type(scaled=len(self.taught_from), values=len(self.schema))
-        self.feedback = Feedback(self._taught, row, self._settings, self._activity)
+        self.feedback = Feedback(self._taught, row, self.settings, self._activity)
         self._taught.loaded()

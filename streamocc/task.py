@@ -5,7 +5,7 @@ alone, so a replay is what production would have done, and a restored task goes 
 never stopped.
 
 It cuts its input into steps, none of which passes the end of a block. Each step's events go to
-their groups (`group.py` has the order of the stages), and then its labels are heard.
+their groups (`pipeline.py` has the order of the stages), and then its labels are heard.
 """
 
 from collections.abc import Iterator, Sequence
@@ -194,13 +194,7 @@ class Task:
         announce, owed = self._state.announcements.announce, self._owed_alerts(offered)
         ignored = self._hearing.standing.ignores(offered.key_hashes(), offered.times)
         detected = self._detect(offered, ignored)
-        rejected = ~detected.usable
-        rejections = [
-            Rejection(offset, *(_NO_GROUP if group == NO_GROUP else _NO_FEATURES))
-            for offset, group in zip(
-                offered.offsets[rejected].tolist(), detected.groups[rejected].tolist(), strict=True
-            )
-        ]
+        rejections = _rejections(offered, detected)
         decisions, results = self._decide(detected, ignored), detected.results
         if results and self.entities:  # a caller may keep the outputs, and backgrounds are large
             events = msgspec.structs.replace(results.events, background=None)
@@ -300,3 +294,12 @@ class Task:
             results.events.tags(),
             chances if uneven else None,
         )
+
+
+def _rejections(offered: Events, detected: Detected) -> list[Rejection]:
+    if not len(rows := (~detected.usable).nonzero()[0]):
+        return []
+    pairs = zip(offered.offsets[rows].tolist(), detected.groups[rows].tolist(), strict=True)
+    return [
+        Rejection(at, *(_NO_GROUP if group == NO_GROUP else _NO_FEATURES)) for at, group in pairs
+    ]

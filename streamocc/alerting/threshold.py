@@ -97,28 +97,22 @@ class Threshold:
         self._state.latest = latest[-_SAMPLED:]
         return defaults
 
-    def decide(
-        self,
-        events: Events,
-        defaults: Floats,
-        plain: Scores,
-        emitted: Floats,
-        severe: Bools,
-        draw: Draw,
-    ) -> Flags:
-        """Smoothing carries a high score over, but an event that is ordinary in itself doesn't
-        flag: its score stops at the threshold. And it dilutes a spike, but the threshold gives way
-        to an event that is `severe`, unless feedback has lowered its score.
-        """
-        shared = self._state.position if self._settings.fixed is None else self._settings.fixed
-        thresholds = defaults if shared is None else np.full(len(emitted), shared)
+    def cap(self, defaults: Floats, plain: Scores, advised: Floats) -> Floats:
+        """The scores to emit. Smoothing carries a high score over, but an event that is ordinary in
+        itself doesn't flag: its score stops at the threshold."""
         # Wherever labels have put the threshold, they must not change the order of the scores.
-        anchors = defaults if self._settings.fixed is None else thresholds
+        anchors = defaults if self._settings.fixed is None else self._settings.fixed
         carried = (plain.evidence < ORDINARY) & (plain.scores > plain.evidence)
-        scores = np.where(carried, np.minimum(emitted, anchors), emitted)
+        return np.minimum(advised, anchors, out=advised.copy(), where=carried)
+
+    def decide(
+        self, events: Events, defaults: Floats, scores: Floats, severe: Bools, draw: Draw
+    ) -> Flags:
+        """Smoothing dilutes a spike, so the threshold gives way to an event that is `severe`."""
+        shared = self._state.position if self._settings.fixed is None else self._settings.fixed
+        thresholds = defaults if shared is None else np.full(len(scores), shared)
         if self._settings.fixed is None and np.count_nonzero(severe):
-            yields = severe & (emitted >= plain.scores) & (scores <= thresholds)
-            thresholds = np.where(yields, scores - _MIN_STEP, thresholds)
+            thresholds = np.where(severe & (scores <= thresholds), scores - _MIN_STEP, thresholds)
         if not self.budget:
             flagged = scores > thresholds
             return Flags(scores, thresholds, flagged, draw.chances(flagged))
