@@ -48,10 +48,10 @@ def write_events(path, events, features):
     """)
 
 
-def run(folder, *arguments):
+def run(folder, *arguments, program=("-m", "streamocc")):
     """CPU seconds, wall seconds and peak megabytes. A child's peak starts at its parent's, so a
     small process stands between."""
-    command = [sys.executable, "-c", _TIMER, sys.executable, "-m", "streamocc", *arguments]
+    command = [sys.executable, "-c", _TIMER, sys.executable, *program, *arguments]
     figures = subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout
     return tuple(map(float, figures.split()))
 

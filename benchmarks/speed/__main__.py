@@ -7,13 +7,12 @@ from io import StringIO
 from itertools import product
 from pathlib import Path
 
-import duckdb
-
 from benchmarks.replay import run
-from benchmarks.speed import envelopes, live, offline
+from benchmarks.speed import envelopes, growth, live, offline
 from benchmarks.speed.loops import ONE_IN
 from benchmarks.speed.telemetry import telemetry
 from tests.broker import Broker
+from tests.released.checkout import FORMAT_1
 
 CLIENTS = {"kafka-python": "kafka_python", "librdkafka": "confluent_kafka"}
 MILLION = 1_000_000
@@ -77,8 +76,8 @@ def without_kafka(folder, data):
     row("`replay` of 100,000 series", f"{len(fleet) / seconds:,.0f}", f"{megabytes:,.0f} MB")
     if data:
         file = data / "series/wsd.parquet"
-        seconds = run(folder, "replay", file, "--set=input.key=key")[0]
-        row("`replay` of wsd.parquet", f"{len(duckdb.read_parquet(str(file))) / seconds:,.0f}")
+        ours, released = (offline.replay_series(folder, file, each) for each in (None, FORMAT_1))
+        versus("`replay` of wsd.parquet", ours, "version 0.1.0", released)
     short = min(offline.replay(folder, frame[:1000])[1] for _ in range(3))
     row("a replay of 1,000 rows", f"{short:.1f} s")
     row("`streamocc --help`", f"{run(folder, '--help')[1]:.2f} s")
@@ -94,7 +93,7 @@ def other_inputs(folder):
 
 
 def main():
-    parts = ["live", "latency", "offline", "wide", "envelopes"]
+    parts = ["live", "latency", "offline", "wide", "growth", "envelopes"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--quix-python", help="a Python that has quixstreams and river")
@@ -109,6 +108,9 @@ def main():
             latencies(Path(folder, "latency"))
         if "wide" in options.only:
             other_inputs(Path(folder, "wide"))
+        if "growth" in options.only:
+            for case, each in growth.costs(Path(folder)).items():
+                row(*case, *(f"{seconds:.2f} s" for seconds in each))
         if "envelopes" in options.only:
             for name, cost, ratio in envelopes.costs():
                 row(name, f"{cost:.2f} µs a value", f"{ratio:.1f}×")

@@ -11,6 +11,7 @@ from benchmarks.speed.loops import new_model, result_for
 from benchmarks.speed.telemetry import KEYED, as_events, telemetry
 from streamocc.api import Detector
 from streamocc.river import StreamOCC
+from tests.released.checkout import checkout, launcher
 
 _BY_HOST = {"input": {"key": "host"}}
 
@@ -34,6 +35,13 @@ def replay(folder, frame, *options):
     file = folder / "events.parquet"
     duckdb.from_df(frame).write_parquet(str(file))
     return run(folder, "replay", file, f"--set={KEYED}", *options)
+
+
+def replay_series(folder, file, commit):
+    """Rows per CPU-second, by the code of this commit or, with None, by today's."""
+    code = {"program": launcher(checkout(commit))} if commit else {}
+    runs = (run(folder, "replay", file, "--set=input.key=key", **code)[0] for _ in range(2))
+    return len(duckdb.read_parquet(str(file))) / min(runs)  # the first may have to compile
 
 
 def api(data, **settings):
