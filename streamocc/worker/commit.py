@@ -89,11 +89,12 @@ class Committer:
         some: list[Outgoing] = []
         size = 0
         for batch in batches:
-            for key, value in zip(batch.keys, batch.values, strict=True):
-                if some and size + len(value or b"") > self._budget.bytes:
-                    yield some
-                    some, size = [], 0
-                some.append(batch._replace(keys=[key], values=[value]))
+            first = 0
+            for row, value in enumerate(batch.values):
+                if size and size + len(value or b"") > self._budget.bytes:
+                    yield [*some, batch.rows(slice(first, row))]
+                    some, size, first = [], 0, row
                 size += len(value or b"")
-        if some:
+            some.append(batch.rows(slice(first, None)))
+        if any(batch.values for batch in some):
             yield some

@@ -78,6 +78,48 @@ def test_compressed_topics_are_read(deployment, cluster, first, opened, codec):
     assert read_until(reader, first, 50).values == [b"same" * 100] * 50
 
 
+@pytest.mark.parametrize("client", ["kafka-python"])
+@pytest.mark.parametrize("codec", ["gzip", "snappy", "lz4", "zstd"])
+def test_records_are_written_with_every_codec(deployment, cluster, first, opened, codec):
+    settings = deployment.settings(f"kafka.properties.compression.type={codec}").kafka
+    writer = opened(opened(connect(settings)).writer())
+    values = [b"%01000d" % number for number in range(1500)]  # three batches
+    writer.send(to(first, *values))
+    writer.flush()
+    assert [record.value() for record in deployment.records(first.topic)] == values
+
+
+@pytest.mark.parametrize("client", ["kafka-python"])
+def test_a_batch_too_large_for_its_topic_is_split_and_no_part_goes_unconfirmed(
+    deployment, cluster, opened
+):
+    deployment.create(deployment.results, max_message_bytes=1000)
+    writer, target = opened(cluster.writer()), Partition(deployment.results, 0)
+    values = [b"%0300d" % number for number in range(9)]
+    writer.send(to(target, *values))
+    writer.flush()
+    assert [record.value() for record in deployment.records(target.topic)] == values
+    writer.send(to(target, *values, bytes(5000)))
+    with pytest.raises(BrokerError, match="MessageSizeTooLarge"):
+        writer.flush()
+
+
+def test_a_poll_after_a_pause_brings_all_that_came_in_it(
+    deployment, cluster, first, opened, monkeypatch
+):
+    """Or each result would wait for one more commit."""
+    monkeypatch.setattr("streamocc.kafka.kafka_python.reader._TOP_UP_SECONDS", 5)  # busy cores
+    reader = opened(cluster.reader())
+    reader.read_from(first, 0)
+    deployment.produce(first.topic, [b"a"])
+    read_until(reader, first, 1)
+    reader.poll(0)
+    for value in b"b", b"c":
+        deployment.produce(first.topic, [value])
+        time.sleep(0.3)
+    assert reader.poll(0)[first].values == [b"b", b"c"]
+
+
 def test_keys_go_where_the_java_client_puts_them(deployment, cluster, opened):
     deployment.create(deployment.results, 7)
     # From Apache Kafka's own test of murmur2.

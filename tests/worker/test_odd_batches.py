@@ -10,6 +10,7 @@ from confluent_kafka import Producer, TopicPartition
 
 from streamocc.errors import UnreadableError
 from streamocc.kafka.connect import connect
+from streamocc.kafka.kafka_python.records import read_runs
 from streamocc.kafka.transport import Partition
 from tests.broker.logs import batches, empty_control_batches
 from tests.cluster import wait_for
@@ -183,6 +184,7 @@ def test_a_batch_is_unpacked_bit_by_bit_up_to_a_record_too_large(deployment, cod
                 found.extend(messages.sizes.tolist())
             return reader.position(partition) > 64
 
+        read_runs([])  # numba takes more to start than the records do
         tracemalloc.start()
         with pytest.raises(UnreadableError, match="at offset 63: a record unpacks to 2,000,0"):
             wait_for(read_on)

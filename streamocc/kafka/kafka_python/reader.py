@@ -1,6 +1,7 @@
 """Consumers."""
 
 import time
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
@@ -12,9 +13,10 @@ from streamocc.errors import BrokerError
 from streamocc.kafka import transport
 from streamocc.kafka.kafka_python.client import TIMEOUT_MS, bounded, open_client, translated
 from streamocc.kafka.kafka_python.fetcher import mend_fetcher
-from streamocc.kafka.transport import Member, Membership, Messages, Partition, Reader
+from streamocc.kafka.transport import POLL_BYTES, Member, Membership, Messages, Partition, Reader
 
 _JOIN_POLL_MS = 1500
+_TOP_UP_SECONDS = 0.025
 
 
 class KafkaPythonReader(Reader):
@@ -28,10 +30,12 @@ class KafkaPythonReader(Reader):
             enable_auto_commit=False,
             isolation_level="read_committed",
             fetch_max_bytes=transport.FETCH_BYTES,
+            max_partition_fetch_bytes=POLL_BYTES,
             fetch_max_wait_ms=transport.FETCH_WAIT_MS,
             metrics_enabled=False,
         )
         self._fetcher = mend_fetcher(self._consumer)
+        self._polled_at = time.monotonic()
 
     def read_from(self, partition: Partition, offset: int) -> None:
         target = TopicPartition(*partition)
@@ -44,17 +48,25 @@ class KafkaPythonReader(Reader):
         self._consumer.pause(TopicPartition(*partition))
 
     def poll(self, timeout: float) -> dict[Partition, Messages]:
-        with translated("read"):
-            polled = self._consumer.poll(int(timeout * 1000), self._next_poll)
+        """kafka-python keeps just one fetch ahead, and sent that at the last poll. So an answer
+        that is already here lacks all that has come since, and the next is worth a short wait."""
+        parts, self._fetcher.room = defaultdict[Partition, list[Messages]](list), POLL_BYTES
+        stale, away = self._fetcher.answered, time.monotonic() - self._polled_at
+        count = self._poll_into(parts, timeout, self._next_poll)
+        if stale and 0 < 2 * count < self._next_poll and 2 * self._fetcher.room > POLL_BYTES:
+            self._poll_into(parts, min(away / 4, _TOP_UP_SECONDS), self._next_poll - count)
+        self._polled_at = time.monotonic()
         while self._fetcher.failures:
             at, offset, cause = self._fetcher.failures.pop()
             self._give_up(Partition(*at), offset, cause)
-        return self._sized(
-            {
-                Partition(*at): _to_messages(found, self.reads_schema_ids)
-                for at, found in polled.items()
-            }
-        )
+        return self._sized({source: Messages.joined(own) for source, own in parts.items()})
+
+    def _poll_into(self, parts: dict[Partition, list[Messages]], timeout: float, most: int) -> int:
+        with translated("read"):
+            polled = self._consumer.poll(int(timeout * 1000), most)
+        for at, found in polled.items():
+            parts[Partition(*at)] += found
+        return sum(len(messages) for found in polled.values() for messages in found)
 
     def _position(self, partition: Partition) -> int:
         with translated(f"find the position in {partition}"):
@@ -132,14 +144,3 @@ class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
 
 def to_offsets(offsets: Mapping[Partition, int]) -> dict[TopicPartition, OffsetAndMetadata]:
     return {TopicPartition(*where): OffsetAndMetadata(at) for where, at in offsets.items()}
-
-
-def _to_messages(records: list[Any], with_headers: bool) -> Messages:
-    return Messages.of(
-        [record.offset for record in records],
-        [record.timestamp for record in records],
-        [record.key for record in records],
-        [record.value for record in records],
-        records[-1].leader_epoch,
-        (record.headers for record in records) if with_headers else (),
-    )

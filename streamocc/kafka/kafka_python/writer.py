@@ -1,17 +1,21 @@
 """The producer."""
 
-from collections.abc import Mapping
+import random
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
-from itertools import repeat
 from typing import Any
 
 from kafka import KafkaProducer, errors
+from kafka.partitioner import murmur2
 
 from streamocc.config.cluster import KafkaSettings
 from streamocc.errors import BrokerError
 from streamocc.kafka import transport
 from streamocc.kafka.kafka_python.client import TIMEOUT_MS, bounded, open_client, translated
+from streamocc.kafka.kafka_python.producing import WholeBatch, enqueue, to_batches
 from streamocc.kafka.kafka_python.reader import to_offsets
 from streamocc.kafka.transport import Member, Outgoing, Partition, Writer
 
@@ -24,13 +28,13 @@ class KafkaPythonWriter(Writer):
             transactional_id=transactional_id,
             transaction_timeout_ms=transport.TRANSACTION_TIMEOUT_MS,
             batch_size=transport.BATCH_BYTES,
-            linger_ms=100,  # a flush ends the wait
+            linger_ms=0,
             retry_backoff_ms=20,
             request_timeout_ms=TIMEOUT_MS - 1000,
             max_block_ms=TIMEOUT_MS,
             metrics_enabled=False,
         )
-        self._unconfirmed: list[tuple[str, list[Any]]] = []
+        self._unsent: list[WholeBatch] = []
         if transactional_id:
             _outlive_coordinators(self._producer._sender._client)
             try:
@@ -42,32 +46,23 @@ class KafkaPythonWriter(Writer):
                 raise
 
     def send(self, records: Outgoing) -> None:
+        """They wait for the flush, so that one request adds all partitions to a transaction."""
         with translated(f"write to topic {records.topic}"):
-            self._await_partition(records.topic, records.partition or 0)
-            sends = map(
-                self._producer.send,
-                repeat(records.topic),
-                records.values,
-                records.keys,
-                records.headers or repeat(None),
-                repeat(records.partition),
-                records.times or repeat(None),
-            )
-            self._unconfirmed.append((records.topic, list(sends)))
-
-    def _await_partition(self, topic: str, number: int) -> None:
-        if number not in self._producer.partitions_for(topic):
-            raise BrokerError(f"the producer has not yet heard of {Partition(topic, number)}")
+            known = self._producer.partitions_for(records.topic)
+            if (records.partition or 0) not in known:
+                missing = Partition(records.topic, records.partition or 0)
+                raise BrokerError(f"the producer has not yet heard of {missing}")
+            for own in _by_partition(records, len(known)):
+                self._unsent += to_batches(self._producer, own)
 
     def flush(self) -> None:
-        unconfirmed, self._unconfirmed = self._unconfirmed, []
+        batches, self._unsent = self._unsent, []
+        deadline = time.monotonic() + transport.TIMEOUT
         with translated("write"):
-            self._producer.flush(transport.TIMEOUT)
-        for topic, sends in unconfirmed:
-            with translated(f"write to topic {topic}"):
-                for send in sends:
-                    if send.exception:
-                        raise send.exception
+            enqueue(self._producer, batches)
+        for batch in batches:
+            with translated(f"write to topic {batch.topic_partition.topic}"):
+                batch.confirm(deadline)
 
     def begin(self) -> None:
         with translated("begin a transaction"):
@@ -87,6 +82,23 @@ class KafkaPythonWriter(Writer):
         with suppress(BrokerError):
             # It closes only once no record is pending, so outwait their expiry in the background.
             bounded("close", lambda: self._producer.close(timeout=4 * transport.TIMEOUT), 1)
+
+
+def _by_partition(records: Outgoing, count: int) -> Iterator[Outgoing]:
+    """Records with no key stay together, as the Java client keeps them."""
+    if records.partition is not None or count == 1:
+        yield records._replace(partition=records.partition or 0)
+        return
+    homes = {
+        key: random.randrange(count) if key is None else (murmur2(key) & 0x7FFFFFFF) % count
+        for key in set(records.keys)
+    }
+    rows = defaultdict(list)
+    for row, key in enumerate(records.keys):
+        rows[homes[key]].append(row)
+    for number, own in rows.items():
+        columns: Any = (column and [column[row] for row in own] for column in records[2:])
+        yield Outgoing(records.topic, number, *columns)
 
 
 def _outlive_coordinators(network: Any) -> None:
