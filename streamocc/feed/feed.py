@@ -98,6 +98,11 @@ class Feed:
         self._stale = sum(map(len, [*labels.values(), *events.values()])) >= _BURST
         self._polled = events, now
 
+    def refresh_ahead(self, now: int, span: int) -> None:
+        """Ask the broker now what a poll would have to within `span` milliseconds."""
+        if now + span - self.refreshed_at >= _REFRESH_MS:
+            self._refresh(now)
+
     def take(self, budget: int = sys.maxsize) -> dict[int, Input]:
         """What each task is to take after a `poll`. Tasks with nothing to take are left out.
 

@@ -29,10 +29,15 @@ class Outlets:
                 return Partition(records.topic, number)
         return None
 
-    def partitions(self, topic: str) -> dict[int, bool]:
+    def refresh_ahead(self, seconds: float) -> None:
+        """Ask the broker now what a commit would have to within these seconds."""
+        for topic in self._known:
+            self.partitions(topic, seconds)
+
+    def partitions(self, topic: str, ahead: float = 0) -> dict[int, bool]:
         """Whether each can be written."""
         asked_at, writable = self._known.get(topic, (-math.inf, {}))
-        if time.monotonic() - asked_at >= _REFRESH_SECONDS:
+        if time.monotonic() + ahead - asked_at >= _REFRESH_SECONDS:
             partitions = self._cluster.replicas(topic)
             short = any(each.in_sync < each.assigned for each in partitions.values())
             needed = (Durability.of(self._cluster, topic).in_sync or 0) if short else 0

@@ -88,11 +88,18 @@ class Session:
                 if shard.snapshots.taken_at is not None:  # kept through a rebalance
                     self._status.publish(shard, Counter())
             if inputs and not self._feed.behind:
-                # Commits cost the broker more than records do, so let a few records gather.
-                interval = self._settings.kafka.commit_pace / 1000
-                time.sleep(max(started + interval - time.monotonic(), 0))
+                self._rest(started)
         self._check_topic_ids()
         report(self._status, self._member.membership, self._assignment, self._feed, self._obstacles)
+
+    def _rest(self, since: float) -> None:
+        """Commits cost the broker more than records do, so let a few records gather. Questions
+        that will soon be due are asked meanwhile, when no result waits for their answers."""
+        pace = self._settings.kafka.commit_pace
+        self.doing = "poll"
+        self._feed.refresh_ahead(wall_clock(), 2 * pace)
+        self._outlets.refresh_ahead(2 * pace / 1000)
+        time.sleep(max(since + pace / 1000 - time.monotonic(), 0))
 
     def _check_topic_ids(self) -> None:
         """A topic can be deleted and filled again between two fetches. A restore sorts it out."""

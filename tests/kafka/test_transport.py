@@ -109,11 +109,10 @@ def test_a_poll_after_a_pause_brings_all_that_came_in_it(
 ):
     """Or each result would wait for one more commit."""
     monkeypatch.setattr("streamocc.kafka.kafka_python.reader._TOP_UP_SECONDS", 5)  # busy cores
-    reader = opened(cluster.reader())
+    reader = join(opened(cluster.member(first.topic)), 2)
     reader.read_from(first, 0)
     deployment.produce(first.topic, [b"a"])
     read_until(reader, first, 1)
-    reader.poll(0)
     for value in b"b", b"c":
         deployment.produce(first.topic, [value])
         time.sleep(0.3)

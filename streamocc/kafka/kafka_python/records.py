@@ -75,7 +75,7 @@ def write_records(
         own[: len(column)] = np.fromiter(map(length_hint, column, repeat(-1)), np.int64)
     data = np.empty(sum(map(len, columns)) + RECORD_OVERHEAD * len(values), np.uint8)
     bounds = np.zeros((len(values) + 1, 2), np.int64)
-    count = _write(*columns, sizes, times, batch_bytes, data, bounds)  # type: ignore[call-arg]
+    count = _write(columns[0], columns[1], columns[2], sizes, times, batch_bytes, data, bounds)
     rows, ends = bounds[: count + 1].T.tolist()
     return [
         Run(rows[n + 1] - rows[n], 0, int(times[rows[n]]), False, data[ends[n] : ends[n + 1]].data)
