@@ -3,9 +3,9 @@
 import math
 import mmap
 import zlib
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
-from functools import cache
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, partial, update_wrapper
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -53,8 +53,13 @@ def _jit(function: Function, **options: Any) -> Function:
     # numba renews a cached kernel only when its own file changes, though others are built into it.
     # The cache goes by name, so after an upgrade a new name keeps it from running stale code.
     function.__qualname__ += f"_{_kernels_checksum():08x}"
-    kernel: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
-    kernel._cache = KernelCache(function)  # as cache=True does with numba's own
+    jit: Any = partial(numba.njit, function, error_model="numpy", no_cfunc_wrapper=True, **options)
+    outer = jit(nogil=True)
+    outer._cache = KernelCache(function)  # as cache=True does with numba's own
+    # Other kernels see a twin that Python can't call, which takes far less time to compile.
+    kernel: Any = update_wrapper(partial(outer), function)
+    kernel._twin = jit(no_cpython_wrapper=True)
+    kernel._numba_type_ = numba.typeof(kernel._twin)
     return cast(Function, kernel)
 
 
@@ -100,31 +105,43 @@ def lazy_zeros(shape: tuple[int, ...], dtype: np.typing.DTypeLike) -> Array:
     return np.frombuffer(pages, dtype, count).reshape(shape)
 
 
-def one_thread() -> AbstractContextManager[object]:
+@contextmanager
+def one_thread() -> Iterator[None]:
     """BLAS rounds by its number of threads, and our matrices are too small to gain from more."""
-    pools = _thread_pools()
-    if all(pool.num_threads == 1 for pool in pools.lib_controllers):
-        return nullcontext()
-    return cast(AbstractContextManager[object], pools.limit(limits=1))
+    # threadpoolctl's own `limit` describes every library each time, which takes ten times as long.
+    pools = [(pool, n) for pool in _thread_pools().lib_controllers if (n := pool.num_threads) != 1]
+    for pool, _ in pools:
+        pool.set_num_threads(1)
+    try:
+        yield
+    finally:
+        for pool, threads in pools:
+            pool.set_num_threads(threads)
 
 
 _thread_pools = cache(ThreadpoolController)
 
 
 def scramble(numbers: Ints | Hashes) -> Hashes:
-    """SplitMix64's output function: random draws that depend on a counter alone."""
+    """`scrambled` for each."""
     mixed = numbers.astype(np.uint64, order="C")
-    _mix(mixed.reshape(-1))
+    _scramble_all(mixed.ravel())
     return mixed
 
 
 @compiled_lean
-def _mix(numbers: Hashes) -> None:
+def _scramble_all(numbers: Hashes) -> None:
     for place, number in enumerate(numbers):
-        mixed = (number + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-        mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-        mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-        numbers[place] = mixed ^ (mixed >> np.uint64(31))
+        numbers[place] = scrambled(number)
+
+
+@compiled_lean
+def scrambled(number: np.uint64) -> np.uint64:
+    """SplitMix64's output function: a random draw that depends on a counter alone."""
+    mixed = (number + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return mixed ^ (mixed >> np.uint64(31))
 
 
 def quantile(values: Floats, share: float) -> Floats:
