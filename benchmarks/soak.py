@@ -11,7 +11,7 @@ import numpy as np
 from streamocc.formats.columns import to_events
 from streamocc.records import Labels, Texts
 from streamocc.task import Task
-from tests.driver import START, settings_with
+from tests.driver import START, changed_parts, settings_with
 
 BATCH = 10_000
 LABEL_DELAY = 50_000
@@ -51,7 +51,7 @@ def main():
         task.process(*batch(done - BATCH, random, settings))
         task.activity.take()
         if done % SNAPSHOT_EVERY == 0:
-            task.snapshot()
+            changed_parts(task.snapshot())
         if done % REPORT_EVERY == 0 or done == 10 * BATCH:
             megabytes = resident_megabytes()
             print(f"{done:>12,} events {len(task.join):>12,} waiting {megabytes:8.1f} MB")

@@ -75,7 +75,6 @@ def load_learned(state: TaskState, saved: Parts) -> None:
     state.declare_learned(saved)
     for error in (error for stages in state.groups.stages for error in stages.damage):
         raise error
-    state.base_on(saved)
 
 
 def _load_lasting(state: TaskState, saved: Parts) -> list[DamagedStateError]:

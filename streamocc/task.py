@@ -8,7 +8,7 @@ It cuts its input into steps, none of which passes the end of a block. Each step
 their groups (`group.py` has the order of the stages), and then its labels are heard.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, starmap
 from typing import NamedTuple
 
@@ -61,6 +61,9 @@ COUNTERS = (
 
 _NO_FEATURES = Reason.NO_FEATURES, "the event holds no value in any feature"
 _NO_GROUP = Reason.TOO_MANY_KINDS, f"the partition has kinds with {MAX_GROUPS} other sets of fields"
+
+Sift = Callable[[Join, Sequence[Events], Labels], Labels]
+"""Gives the labels that these events and the waiting ones are to hear, in the place of these."""
 
 
 class Output(NamedTuple):
@@ -122,14 +125,14 @@ class Task:
     def scoreboard(self) -> Scoreboard:
         return self._hearing.scoreboard
 
-    def process(self, events: Events, labels: Labels) -> list[Output]:
+    def process(self, events: Events, labels: Labels, sift: Sift | None = None) -> list[Output]:
         """Score and learn the events, or the rows that they close, and hear each label at its
         place among them. There is always an output, and their steps are the journal."""
         if not (intervals := self._state.intervals):
-            return self.score([events], labels)
+            return self.score([events], sift(self.join, [events], labels) if sift else labels)
         rows, rejections = intervals.add(events)
         rows = [each.allowed_as(events) for each in rows]
-        first, *others = self.score(rows, labels)
+        first, *others = self.score(rows, sift(self.join, rows, labels) if sift else labels)
         step = msgspec.structs.replace(first.step, raw=events.compact() if len(events) else None)
         return [first._replace(step=step, rejections=rejections + first.rejections), *others]
 
@@ -173,10 +176,10 @@ class Task:
         }
 
     def snapshot(self) -> Changes:
-        """The state. The caller must keep it: the next snapshot leaves out what hasn't changed."""
+        """The state. The caller must keep it: the next snapshot says what has changed since."""
         return self._state.save()
 
-    def restore(self, saved: Parts, journal: list[Step]) -> Restored:
+    def restore(self, saved: Parts, journal: Iterable[Step]) -> Restored:
         """Load a snapshot into a new task and follow the journal since, with the output muted.
 
         Whatever is damaged, or void under today's settings, starts afresh; the rest is kept.
@@ -211,6 +214,7 @@ class Task:
             decisions,
             announce(owed + detected.alerts),
             offered.compact() if rejections else None,
+            ends_block=not self._state.groups.room,
         )
         closings = self._hearing.hear(step, self._state.groups.each) + self._end_block(offered)
         step.alerts.extend(announce(closings))

@@ -1,6 +1,5 @@
 """What a task holds between events, and the parts that it is saved in."""
 
-from collections import ChainMap
 from typing import Literal
 
 from streamocc.activity import Activity
@@ -26,7 +25,6 @@ class TaskState:
     def __init__(self, settings: Settings, activity: Activity) -> None:
         self.settings, self.activity = settings, activity
         self.hearing = Hearing(settings, activity)
-        self._base: Parts = {}
         self.declare_lasting(None)
         self.declare_entities(None)
         self.declare_learned(None)
@@ -50,44 +48,27 @@ class TaskState:
         self.groups = Groups(for_rows(settings), activity, saved)
 
     def save(self) -> Changes:
-        """The caller must keep it: the next call leaves out what hasn't changed."""
-        changes = self._save_learned() | self.save_lasting()
-        base, self._base = self._base, {}
-        return {name: base.get(name) if blob is None else blob for name, blob in changes.items()}
+        """The caller must keep it: the next call says what has changed since."""
+        return self._save_learned() | self.save_lasting()
 
     def save_lasting(self) -> Changes:
         scoreboard: Changes = {"scoreboard": pack(self.hearing.scoreboard)}
         return scoreboard | self._lasting.save() | self.hearing.join.snapshot()
 
-    def base_on(self, loaded: Parts) -> None:
-        """It was loaded from these, and whoever gets the next save doesn't have them."""
-        self._base = loaded
-
     def whole(self) -> Parts:
-        """Every part. It may be called again and again, but never after `save`."""
-        self._base = self._filled(self._save_learned() | self.save_lasting())
-        return self._base
+        """Every part. It may be called again and again, but never between calls of `save`."""
+        return {name: bytes(part) for name, part in self.save().items()}
 
     def learned(self) -> Parts:
         """Every part of what is learned. The same holds."""
-        return self._overlay(self._filled(self._save_learned()))
+        return {name: bytes(part) for name, part in self._save_learned().items()}
 
     def take(self, other: "TaskState", name: Literal["intervals", "entities"]) -> None:
-        """In the place of its own. Both can still be saved."""
-        setattr(self, name, stage := getattr(other, name))
-        parts = other._filled(stage.save() if stage else {})
-        for state in self, other:
-            state._overlay(parts)
+        """In the place of its own."""
+        setattr(self, name, getattr(other, name))
 
     def _save_learned(self) -> Changes:
         changes: Changes = {"model_settings": pack(model_settings(self.settings))}
         for stage in self.intervals, self.entities, self.groups:
             changes |= stage.save() if stage else {}
         return changes
-
-    def _overlay(self, parts: dict[str, bytes]) -> Parts:
-        self._base = ChainMap(parts, self._base)  # type: ignore[arg-type]
-        return parts
-
-    def _filled(self, changes: Changes) -> dict[str, bytes]:
-        return {name: self._base[name] if blob is None else blob for name, blob in changes.items()}

@@ -10,6 +10,7 @@ from streamocc.formats.columns import to_events
 from streamocc.formats.decoding import decode_events, decode_labels
 from streamocc.formats.encoding import encode_alerts, encode_results
 from streamocc.records import Labels
+from streamocc.state.packing import is_changed
 from streamocc.task import Task
 
 START = 1_767_225_600_000
@@ -21,6 +22,12 @@ def settings_with(*overrides):
 
 def as_message(value):
     return value if value is None or isinstance(value, bytes) else json.dumps(value).encode()
+
+
+def changed_parts(changes, saved=None):
+    """Packed, with None for each that is saved already as it is."""
+    saved = changes if saved is None else saved
+    return {n: bytes(p) if is_changed(p) or n not in saved else None for n, p in changes.items()}
 
 
 class Driver:
@@ -74,7 +81,7 @@ class Driver:
         self.process(to_events({}, offsets[:0], None, "", self.settings.input)[0], heard)
 
     def snapshot(self):
-        changes = self.task.snapshot()
+        changes = changed_parts(self.task.snapshot(), self.saved)
         self.saved = {n: self.saved[n] if part is None else part for n, part in changes.items()}
         self.journal = []
         return changes

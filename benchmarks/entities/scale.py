@@ -58,7 +58,7 @@ def main():
     print(f"known cards: {pay(task, known, count):.2f} µs")
     print(f"new cards that evict: {pay(task, unknown, count + more):.2f} µs")
     print(f"{task.entities.count:,} entities: {(resident() - before) / count:.0f} bytes each")
-    started, saved = time.process_time(), task.snapshot()
+    started, saved = time.process_time(), task.state.whole()
     taken, size = time.process_time() - started, sum(map(len, filter(None, saved.values())))
     print(f"a whole snapshot: {size / 1e6:,.0f} MB before compression, {taken:.1f} s")
     started, task = time.process_time(), new_task(*settings)

@@ -16,7 +16,8 @@ from streamocc.kafka.topics import Layout
 from streamocc.kafka.transport import Messages, Partition
 from streamocc.records import Labels
 from streamocc.task import Task
-from streamocc.worker.shard import Place, Shard
+from streamocc.worker.place import Place
+from streamocc.worker.shard import Shard
 from tests import producers
 from tests.driver import START, settings_with
 from tests.producers import OTLP, TELEGRAF, compact, in_batches

@@ -63,7 +63,7 @@ def describe_file(file: StateFile, key: str | None) -> Description:
 def describe_group(group: GroupState, key: str | None) -> Description:
     found = Description(group.name)
     for held in group:
-        task, size = held.task, sum(map(len, [*held.saved.parts.values(), *held.saved.journal]))
+        task, size = held.task, held.saved.size
         view = PartitionView(held.home.number, held.format, held.offset, 0, 0, size)
         view.waiting_events, view.open_alerts = len(task.join), len(task.open_alerts())
         view.notes += [f"damaged: {error}" for error in held.damage[:1]]

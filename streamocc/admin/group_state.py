@@ -14,8 +14,10 @@ from streamocc.portable.contents import Home
 from streamocc.restoring import Restored
 from streamocc.state.frames import VERSION
 from streamocc.task import Task
-from streamocc.worker.shard import Place, saved_scoring
-from streamocc.worker.stored import read_journal, read_records
+from streamocc.worker.journal import Steps
+from streamocc.worker.place import Place
+from streamocc.worker.shard import saved_scoring
+from streamocc.worker.stored import read_records
 
 _READS = 3  # compaction can take a part away from under a reader, while a worker replaces it
 
@@ -93,11 +95,10 @@ class GroupState:
             raise UserError(f"{self.name} is in format 1: run it with this version first")
         task = Task(settings)
         if saved:
-            place, steps = read_journal(saved, partition.topic, settings.kafka.group_id)
-            restored = task.restore(saved.parts, steps)
-            task.state.base_on(saved.parts)
+            steps = Steps(saved, partition.topic, settings.kafka.group_id)
+            restored, place = task.restore(saved.parts, steps), steps.place
         topic = place.events_topic if place else settings.topics.events
         home = Home(
             topic, partition.number, self._cluster.partition_count(topic) or self.partitions
         )
-        return Held(home, task, log, place, saved or Saved({}, [], []), restored)
+        return Held(home, task, log, place, saved or Saved.none(), restored)

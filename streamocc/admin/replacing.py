@@ -24,7 +24,8 @@ from streamocc.worker.abandoned import Abandoned
 from streamocc.worker.budget import Budget
 from streamocc.worker.commit import Committer
 from streamocc.worker.outlets import Outlets
-from streamocc.worker.shard import Outbox, Place, own_parts, to_state_topic
+from streamocc.worker.place import Place
+from streamocc.worker.shard import Outbox, own_parts, to_state_topic
 
 log = logging.getLogger(__name__)
 
@@ -51,10 +52,10 @@ def replace_models(cluster: Cluster, settings: Settings, file: StateFile, undo: 
             for held in group:
                 source = Partition(settings.topics.events, held.home.number)
                 place = _place(held, settings, member.committed(source))
-                parts, *rest = _replaced(held, place, file, settings)
+                parts, rest = _replaced(held, place, file, settings)
                 if not exporter.add(held):  # which spends it
                     log.warning(_LEFT_OUT, held.home.number, undo)
-                committer.store_parts([parts])
+                committer.store_parts(parts)
                 outboxes.append(Outbox(state=rest))
                 offsets[source] = place.cursor.events
                 lock.renew()
@@ -90,15 +91,18 @@ def _place(held: Held, settings: Settings, committed: int | None) -> Place:
     return held.place.past_damage(committed) if held.saved.damage else held.place
 
 
-def _replaced(held: Held, place: Place, file: StateFile, settings: Settings) -> list[Outgoing]:
-    """The stages of its snapshot."""
+def _replaced(
+    held: Held, place: Place, file: StateFile, settings: Settings
+) -> tuple[list[Outgoing], list[Outgoing]]:
+    """The parts of its snapshot, and the stages that follow."""
     number, state, offset = held.home.number, held.task.state, place.cursor.events
     placement = Placement(held.home, _active_keys(state))
     learned, about = carry(file, settings, placement, Present(state, offset))
     log.info("partition %d stays at offset %d, and gets %s", number, offset, about)
     own = own_parts(replace(place, replaced_from=file.contents.origin), settings)
-    stages = held.log.snapshot({**learned, **state.save_lasting(), **own})
-    return [to_state_topic(stage, settings, number) for stage in stages]
+    snapshot = held.log.snapshot({**learned, **state.save_lasting(), **own})
+    parts, stages = ([to_state_topic(each, settings, number) for each in some] for some in snapshot)
+    return parts, stages
 
 
 def _active_keys(state: TaskState) -> set[Name]:

@@ -3,18 +3,21 @@
 import logging
 import math
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+
+from msgspec.structs import replace
 
 from streamocc.config import Settings
 from streamocc.errors import RegistryError, UnreadableError
+from streamocc.feed.early import LabelIndex, Window
 from streamocc.feed.ends import Ends
 from streamocc.feed.framing import fetch_schemas, registry_of
 from streamocc.feed.labels_topic import LabelsTopic
-from streamocc.feed.merge import Cursor, Input, merge
+from streamocc.feed.merge import Cursor, Input, LabelQueue, merge
 from streamocc.feed.stream import NO_STOP, LabelStream, Stream
 from streamocc.feed.traffic import Traffic
 from streamocc.kafka.cluster import Cluster
-from streamocc.kafka.transport import Messages, Partition, Reader
+from streamocc.kafka.transport import Edge, Messages, Partition, Reader
 
 log = logging.getLogger(__name__)
 
@@ -60,10 +63,16 @@ class Feed:
         self.awaiting_schemas: set[Partition] = set()
         self._retry_at = 0
         self._stale = True
+        self._index = LabelIndex()
+        self._several = False  # the events topic has more than one partition
 
     def open(self, number: int, cursor: Cursor) -> None:
         """A labels partition that the cursor doesn't name is read from its start."""
-        self.cursors[number] = cursor
+        topics, early = self._settings.topics, None
+        self._several = self._several or self._cluster.partition_count(topics.events) > 1
+        if self._shares_labels:
+            early = cursor.early or Window(cursor.labels, cursor.labels)
+        self.cursors[number] = replace(cursor, early=early)
         self._stale = True
 
     def forget_all(self) -> None:
@@ -94,6 +103,8 @@ class Feed:
         latest = max((cursor.clock for cursor in self.cursors.values()), default=0)
         for stream in self.labels.values():
             self._receive(stream, labels.get(stream.partition), now, latest)
+            if self._shares_labels:
+                self._index.add(stream.partition.number, stream.decoded, stream.fetched)
         events = self._events_reader.poll(0 if awaiting_labels or labels else timeout)
         self._stale = sum(map(len, [*labels.values(), *events.values()])) >= _BURST
         self._polled = events, now
@@ -116,17 +127,25 @@ class Feed:
             for number, stream in self.events.items()
         )
         inputs, share, self._rationed = {}, min(budget / max(held, 1), 1), False
+        queues: dict[int | None, LabelQueue] = {}
         for number, stream in self.events.items():
-            cursor, heard = self.cursors[number], self._heard_by(number)
+            own = number if self._settings.labels.copartitioned else None
+            if own not in queues:
+                streams = [self.labels[n] for n in sorted(self.labels) if own in (n, None)]
+                queues[own] = LabelQueue(streams)
+            cursor, heard = self.cursors[number], queues[own]
             # With no new event, labels can only be heard if no event is known to be on its way.
             if stream.fetched == cursor.events and (
                 stream.lagging
-                or all(each.fetched <= cursor.labels[each.partition.number] for each in heard)
+                or all(
+                    each.fetched <= cursor.labels[each.partition.number] for each in heard.streams
+                )
             ):
                 continue
             most = math.ceil(share * len(stream.messages))
-            taken = merge(stream, heard, cursor, most)._replace(traffic=self._traffic)
+            taken = merge(stream, heard, self._index, cursor, most)._replace(traffic=self._traffic)
             self._rationed |= len(taken.messages) == most < len(stream.messages)
+            self._rationed |= bool(taken.sieve and taken.sieve.leaps)
             if taken.cursor != cursor:
                 inputs[number], self.cursors[number] = taken, taken.cursor
                 stream.drop_before(taken.cursor.events)
@@ -198,32 +217,46 @@ class Feed:
                 self.events.pop(number).set_reading(False)
                 self.awaiting_schemas.discard(source)
 
-    def _hearing(self, label_partition: int) -> Iterable[int]:
-        if self._settings.labels.copartitioned:
-            return [label_partition] if label_partition in self.events else []
-        return list(self.events)
-
-    def _heard_by(self, number: int) -> list[LabelStream]:
-        return [self.labels[n] for n in sorted(self.labels) if number in self._hearing(n)]
+    @property
+    def _shares_labels(self) -> bool:
+        """Whether several partitions hear the same labels, on this worker or on others."""
+        topic, own = self._settings.topics.labels, self._settings.labels.copartitioned
+        return self._several and bool(topic) and not own
 
     def _align_labels(self) -> None:
         """Hold each labels partition from where the slowest task that hears it stands."""
         for partition in self.labels_topic.starts:
-            number, offsets = partition.number, []
-            for task in self._hearing(number):
+            number, cursors = partition.number, []
+            own = self._settings.labels.copartitioned
+            for task in self.events.keys() & {number} if own else self.events:
                 self.cursors[task] = self.labels_topic.entered(self.cursors[task], partition)
-                offsets.append(self.cursors[task].labels[number])
-            stream = self.labels.get(number)
-            if stream and offsets and stream.first <= min(offsets) <= stream.fetched:
-                stream.drop_before(min(offsets))
+                cursors.append(self.cursors[task])
+            stream, offset = self.labels.get(number), self._needed(partition, cursors)
+            if stream and offset is not None and stream.first <= offset <= stream.fetched:
+                stream.drop_before(offset)
+                if not (partition in self.unreadable or partition in self._ends.offline):
+                    furthest = max(cursor.labels[number] for cursor in cursors)
+                    stream.end = max(stream.end, min(furthest, self._end(partition)))
                 continue
             if stream:
                 self.labels.pop(number).set_reading(False)
-            if offsets and partition not in self.unreadable:
+            if offset is not None and partition not in self.unreadable:
                 end = 0 if partition in self._ends.offline else self._end(partition)
                 self.labels[number] = LabelStream(
-                    self._labels_reader, partition, min(offsets), end, self._settings
+                    self._labels_reader, partition, offset, end, self._settings
                 )
+
+    def _needed(self, partition: Partition, cursors: list[Cursor]) -> int | None:
+        """The first offset that has yet to be heard, or that the index lacks."""
+        number = partition.number
+        offset = min((cursor.labels[number] for cursor in cursors), default=None)
+        if offset is None or not self._shares_labels:
+            return offset
+        first = min(cursor.early.first.get(number, 0) for cursor in cursors if cursor.early)
+        starts = self.labels_topic.starts
+        if not self._index.reaches(number, min(max(first, starts[partition]), offset)):
+            starts |= self._cluster.known_offsets([partition], Edge.START)  # it may have moved
+        return min(self._index.require(number, min(max(first, starts[partition]), offset)), offset)
 
     def _regulate(self) -> None:
         """Stop fetching what can't be used yet, unless that would leave nothing to wait for."""

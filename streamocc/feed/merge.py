@@ -7,10 +7,13 @@ import msgspec
 import numpy as np
 
 from streamocc.arrays import Ints
-from streamocc.feed.stream import LabelStream, Stream
+from streamocc.feed.early import LabelIndex, Sieve, Window
+from streamocc.feed.stream import DECODED, LabelStream, Stream
 from streamocc.feed.traffic import Traffic
 from streamocc.kafka.transport import Messages, Partition
 from streamocc.records import Labels, Rejection
+
+_NO_LIMIT = 2**63 - 1
 
 
 class Cursor(msgspec.Struct, frozen=True):
@@ -21,6 +24,7 @@ class Cursor(msgspec.Struct, frozen=True):
     clock: int = 0  # the latest record time so far
     labels_id: str | None = None  # of the topic that those offsets belong to
     last_event: tuple[int, int] | None = None  # its offset, and a leader epoch no less than its own
+    early: Window | None = None  # if other partitions hear the same labels
 
 
 class Refusal(NamedTuple):
@@ -41,6 +45,7 @@ class Input(NamedTuple):
     bad_labels: list[Refusal]
     cursor: Cursor
     traffic: Traffic | None = None  # without it, the task has the whole of a review budget
+    sieve: Sieve | None = None  # without it, the task keeps early labels itself
 
 
 def refusals(source: Partition, messages: Messages, rejections: list[Rejection]) -> list[Refusal]:
@@ -55,58 +60,95 @@ def refusals(source: Partition, messages: Messages, rejections: list[Rejection])
     ]
 
 
-def merge(events: Stream, labels: Sequence[LabelStream], cursor: Cursor, most: int) -> Input:
+class LabelQueue:
+    """The fetched records of some labels partitions, put in order once for all who hear them.
+
+    A record never overtakes an earlier one of its partition, and ties go by stream, after the
+    events. A rank says both: the latest time so far × `width`, plus the stream's place.
+    """
+
+    def __init__(self, streams: Sequence[LabelStream]) -> None:
+        self.streams, self.width = streams, 1 + len(streams)
+        self.numbers = [stream.partition.number for stream in streams]
+        each = [
+            np.maximum.accumulate(stream.messages.times) * self.width + place
+            for place, stream in enumerate(streams, 1)
+        ]
+        lagging = (own for stream, own in zip(streams, each, strict=True) if stream.lagging)
+        self._limit = min((int(own[-1]) if len(own) else -1 for own in lagging), default=_NO_LIMIT)
+        # As far as a task may have come whose early labels are all in hand.
+        self._fetched = np.array([_NO_LIMIT if not s.lagging else s.fetched for s in streams], int)
+        self._firsts = np.array([stream.offset_of(0) for stream in streams], np.int64)
+        nexts = (np.append(s.messages.offsets, s.fetched)[1:] for s in streams)
+        ranks = np.concatenate([self._firsts[:0], *each])
+        order = ranks.argsort(kind="stable")
+        self.ranks = ranks[order]
+        self.homes = self.ranks % self.width - 1
+        self._nexts = np.concatenate([ranks[:0], *nexts])[order]
+        decoded = np.concatenate([np.empty(0, DECODED), *(s.decoded for s in streams)])
+        self.decoded = decoded.take(order)
+        self._offsets = self.decoded["offset"].copy()
+
+    def limit(self, starts: Ints) -> int:
+        """No record that is still to be fetched can come before one of this rank."""
+        return -1 if (starts > self._fetched).any() else self._limit
+
+    def unheard(self, starts: Ints, limit: int) -> Ints:
+        """The rows from these offsets on, and up to this rank."""
+        count = np.searchsorted(self.ranks, limit, "right")
+        return np.flatnonzero(self._offsets[:count] >= starts[self.homes[:count]])
+
+    def ends(self, starts: Ints, rows: Ints) -> Ints:
+        ends = np.maximum(starts, self._firsts)
+        np.maximum.at(ends, self.homes[rows], self._nexts[rows])
+        return ends
+
+    def refusals(self, starts: Ints, ends: Ints) -> list[Refusal]:
+        refused = []
+        for stream, start, end in zip(self.streams, starts, ends, strict=True):
+            if rejections := [each for each in stream.rejections if start <= each.offset < end]:
+                refused += refusals(stream.partition, stream.messages, rejections)
+        return refused
+
+
+def merge(
+    events: Stream, labels: LabelQueue, index: LabelIndex, cursor: Cursor, most: int
+) -> Input:
     """What no record still to be fetched could come before, up to `most` events.
 
     Only a partition with known lag holds the others back, so quiet labels never stall scoring.
     """
-    streams = [events, *labels]
-    starts = [cursor.events, *(cursor.labels[each.partition.number] for each in labels)]
-    firsts = [stream.row_of(start) for stream, start in zip(streams, starts, strict=True)]
-    # A record never overtakes an earlier one of its partition, and ties go by stream.
-    ranks = [
-        np.maximum.accumulate(stream.messages.times[first:]) * len(streams) + place
-        for place, (stream, first) in enumerate(zip(streams, firsts, strict=True))
-    ]
-    limits = [
-        rank[-1] if len(rank) else -1
-        for stream, start, rank in zip(streams, starts, ranks, strict=True)
-        if max(stream.fetched, start) < stream.end
-    ]
-    if limits:
-        ranks = [rank[rank <= min(limits)] for rank in ranks]
-    if len(ranks[0]) > most:
-        ranks = [ranks[0][:most], *(rank[rank < ranks[0][most]] for rank in ranks[1:])]
-    rows = [slice(first, first + len(rank)) for first, rank in zip(firsts, ranks, strict=True)]
-    ends = [
-        max(start, stream.offset_of(taken.stop))
-        for stream, start, taken in zip(streams, starts, rows, strict=True)
-    ]
+    first, window = events.row_of(cursor.events), cursor.early
+    starts = np.array([cursor.labels[number] for number in labels.numbers], np.int64)
+    ranks = np.maximum.accumulate(events.messages.times[first:]) * labels.width
+    limit = labels.limit(starts)
+    if max(events.fetched, cursor.events) < events.end:
+        limit = min(limit, int(ranks[-1]) if len(ranks) else -1)
+    rows = labels.unheard(starts, min(limit, int(ranks[most])) if len(ranks) > most else limit)
+    if window and len(rows) >= window.room:
+        rows = rows[: window.room]
+        limit = int(labels.ranks[rows[-1]])
+    ranks = ranks[: min(int(np.searchsorted(ranks, limit, "right")), most)]
 
-    messages = events.messages[rows[0]]
-    places = np.append(messages.offsets, ends[0])
-    heard, label_ranks, bad_labels = [], [ranks[0][:0]], []
-    for stream, taken, rank, start, end in zip(
-        labels, rows[1:], ranks[1:], starts[1:], ends[1:], strict=True
-    ):
-        usable = stream.decoded["usable"][taken]
-        heard.append(_labels(stream, taken, places[np.searchsorted(ranks[0], rank)])[usable])
-        label_ranks.append(rank[usable])
-        rejections = [each for each in stream.rejections if start <= each.offset < end]
-        bad_labels += refusals(stream.partition, stream.messages, rejections)
-
-    latest = max((int(rank[-1]) // len(streams) for rank in ranks if len(rank)), default=0)
-    reached = {each.partition.number: end for each, end in zip(labels, ends[1:], strict=True)}
+    messages = events.messages[first : first + len(ranks)]
+    end, ends = max(cursor.events, events.offset_of(first + len(ranks))), labels.ends(starts, rows)
+    reached = cursor.labels | dict(zip(labels.numbers, ends.tolist(), strict=True))
+    latest = max(ranks.max(initial=0), labels.ranks[rows[-1:]].max(initial=0)) // labels.width
     last = (int(messages.offsets[-1]), messages.epoch) if messages else cursor.last_event
-    clock = max(cursor.clock, latest)
-    return Input(
-        messages,
-        Labels.joined(heard)[np.argsort(np.concatenate(label_ranks), kind="stable")],
-        bad_labels,
-        Cursor(ends[0], cursor.labels | reached, clock, cursor.labels_id, last),
+    then = window and window.after(len(rows), reached)
+    moved = Cursor(end, reached, max(cursor.clock, int(latest)), cursor.labels_id, last, then)
+
+    usable = rows[labels.decoded["usable"][rows]]
+    decoded = labels.decoded.take(usable)
+    before = np.append(messages.offsets, end)[np.searchsorted(ranks, labels.ranks[usable])]
+    reaches = decoded["reach"] if decoded["reach"][:, 0].any() else None
+    ids, arrivals, anomalous = (decoded[name].copy() for name in ("id", "time", "anomalous"))
+    heard = Labels(ids, arrivals, anomalous, before, reaches)
+    bad_labels = labels.refusals(starts, ends) if len(usable) < len(rows) else []
+    if not (window and then):
+        return Input(messages, heard, bad_labels, moved)
+    places = np.column_stack(
+        [np.array(labels.numbers, int)[labels.homes[usable]], decoded["offset"]]
     )
-
-
-def _labels(stream: LabelStream, rows: slice, before: Ints) -> Labels:
-    decoded, arrivals = stream.decoded[rows], stream.messages.times[rows]
-    return Labels(decoded["id"], arrivals, decoded["anomalous"], before, decoded["reach"])
+    sieve = Sieve(index, window.first, then.first, cursor.labels, places, before)
+    return Input(messages, heard, bad_labels, moved, sieve=sieve)

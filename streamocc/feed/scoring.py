@@ -52,12 +52,14 @@ def score(
     if taken.traffic and task.settings.threshold.reviews_per_day:
         allot = partial(taken.traffic.allowances, source.number, partitions, settings=task.settings)
         batches = [msgspec.structs.replace(batch, allowances=allot(batch)) for batch in batches]
-    outputs = []
+    outputs, sieve = [], taken.sieve
     batches = [batch for batch in batches if len(batch)] or [Events.none()]
     for events in batches[:-1]:
         heard, labels = labels.split(events.offsets[-1])
-        outputs += task.process(events, heard)
-    outputs += task.process(batches[-1], labels)
+        outputs += task.process(events, heard, sieve)
+    outputs += task.process(batches[-1], labels, sieve)
+    if sieve:
+        sieve.leap(task.join, taken.cursor.clock)
     rejections += [rejection for output in outputs for rejection in output.rejections]
     return Scored(outputs, refusals(source, messages, first_reasons(rejections)))
 

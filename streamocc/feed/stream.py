@@ -18,7 +18,16 @@ _MAX_RECORDS = 20_000
 _MAX_BYTES = 4 * 1024 * 1024
 _CLOCK_SKEW = 300_000
 _YEAR = 365 * 86_400_000
-_DECODED = np.dtype([("id", "u8"), ("anomalous", "?"), ("usable", "?"), ("reach", "i8", 3)])
+DECODED = np.dtype(
+    [
+        ("id", "u8"),
+        ("offset", "i8"),
+        ("time", "i8"),
+        ("reach", "i8", 3),
+        ("anomalous", "?"),
+        ("usable", "?"),
+    ]
+)
 
 
 class Stream:
@@ -93,10 +102,12 @@ class LabelStream(Stream):
     ) -> None:
         super().__init__(reader, partition, offset, end)
         self._settings = settings
-        self.decoded = np.zeros(0, _DECODED)
+        self.decoded = np.zeros(0, DECODED)
         self.rejections: list[Rejection] = []
 
     def drop_before(self, offset: int) -> None:
+        if offset == self.first:
+            return
         self.decoded = self.decoded[self.row_of(offset) :]
         self.rejections = [each for each in self.rejections if each.offset >= offset]
         super().drop_before(offset)
@@ -106,7 +117,8 @@ class LabelStream(Stream):
         labels, offsets, rejections = decode_labels(
             values, messages.offsets, messages.times, self._settings
         )
-        decoded = np.zeros(len(messages), _DECODED)
+        decoded = np.zeros(len(messages), DECODED)
+        decoded["offset"], decoded["time"] = messages.offsets, messages.times
         rows = np.searchsorted(messages.offsets, offsets)
         decoded["id"][rows], decoded["anomalous"][rows] = labels.ids, labels.anomalous
         decoded["usable"][rows], decoded["reach"][rows] = True, labels.all_reaches()

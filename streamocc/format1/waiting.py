@@ -17,7 +17,7 @@ def upgrade_join(saved: Parts, chance: float) -> Parts:
 
     Each had the same `chance` of an audit.
     """
-    no_flags = {name: page for name, page in save_ring(new_ring(1), "join/flags").items() if page}
+    no_flags = {name: bytes(page) for name, page in save_ring(new_ring(1), "join/flags").items()}
     return no_flags | {
         n: _upgrade(page, chance) if _ROWS.fullmatch(n) else page for n, page in saved.items()
     }

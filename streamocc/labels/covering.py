@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamocc.arrays import Array, Ints, compiled, compiled_lean, lazy_zeros
+from streamocc.arrays import Array, Ints, compiled_lean, lazy_zeros
 from streamocc.labels.matching import IGNORED, UNLABELLED, Fate, Ledger, Tables, judge
 from streamocc.labels.ring import Ring, find, find_earlier, set_mark
 from streamocc.records import ALL_KEYS, NO_TIME
@@ -55,16 +55,6 @@ def cover_span(
                     _cover(ring, each, mark, horizon, ledger)
         number = stop
     return number
-
-
-@compiled
-def flags_of(flags: Ring, incident: np.uint64) -> Ints:
-    """Their slots in the ring of flags, the oldest first."""
-    slots, number = [], find(flags, incident)
-    while number >= 0:
-        slots.append(number % len(flags.rows))
-        number = find_earlier(flags, number)
-    return np.array(slots[::-1])
 
 
 @compiled_lean

@@ -6,11 +6,12 @@ from functools import partial
 import numpy as np
 
 from streamocc.activity import Activity, Counted
-from streamocc.arrays import Array, Bools, Hashes, Ints, compiled
+from streamocc.arrays import Array, Bools, Hashes, Ints
 from streamocc.config.labels import LabelSettings
 from streamocc.errors import DamagedStateError
-from streamocc.labels.covering import Zones, cover_flags, cover_span, flags_of
+from streamocc.labels.covering import Zones, cover_flags, cover_span
 from streamocc.labels.matching import (
+    EARLY_LIFETIME,
     IGNORED,
     TRACED,
     VERDICT,
@@ -24,9 +25,10 @@ from streamocc.labels.matching import (
 )
 from streamocc.labels.ring import (
     ROW,
-    Ring,
     extend,
     find,
+    find_all,
+    holds,
     load_ring,
     new_ring,
     refill,
@@ -34,12 +36,12 @@ from streamocc.labels.ring import (
     size,
 )
 from streamocc.labels.standing import Standing, mark_of
-from streamocc.records import Decisions, Events, Labels, Scope, WideLabel
+from streamocc.records import NO_TIME, Decisions, Events, Labels, Scope, WideLabel
 from streamocc.state.conversion import converted
 from streamocc.state.packing import Changes, Parts
 
 # An early label looks just like one for another partition's event, so only so many are kept.
-_EARLY_CAPACITY = 131_072
+EARLY_CAPACITY = 131_072
 _KEPT = 4  # flags and audits have this part of the cap again
 _TRACED_CAPS = 4  # evicted events are traced until this many times the cap have followed them
 _MOST_FLAGS = 500_000  # that can be found by their incident
@@ -75,7 +77,7 @@ class Join:
         self._activity, self._tags = activity, tags
         self.on_tags: Callable[[Array, Ints], None] | None = None
         cap, self._even_chance = settings.max_waiting, settings.even_chance
-        others = _EARLY_CAPACITY, _TRACED_CAPS * cap // TRACED + 1, min(2 * cap, _MOST_FLAGS)
+        others = EARLY_CAPACITY, _TRACED_CAPS * cap // TRACED + 1, min(2 * cap, _MOST_FLAGS)
         self._tables = Tables(
             new_ring(cap, tags), new_ring(cap // _KEPT, tags), *map(new_ring, others)
         )
@@ -111,8 +113,20 @@ class Join:
 
     def awaits(self, ids: Hashes, now: int) -> Bools:
         """Whether a label with each id would meet its event now, within the horizon."""
-        since = now - self._rules.horizon
-        return _holds(self._tables.recent, ids, since) | _holds(self._tables.kept, ids, since)
+        return self.holds(ids, now - self._rules.horizon)
+
+    def holds(self, ids: Hashes, since: int = NO_TIME) -> Bools:
+        """Whether an event with each id waits."""
+        return holds(self._tables.recent, ids, since) | holds(self._tables.kept, ids, since)
+
+    def remembers(self, ids: Hashes) -> Bools:
+        """The same, or it is among the evicted ones that are traced."""
+        return self.holds(ids) | holds(self._tables.gone, ids, NO_TIME)
+
+    def push_out(self, ids: Hashes, arrivals: Ints, now: int) -> None:
+        """These labels, which the caller has kept in its stead, wait for their events no longer."""
+        lost = ~self.holds(ids[now - arrivals <= EARLY_LIFETIME])
+        self._activity.count(UNMATCHED, np.count_nonzero(lost), Fate.PUSHED_OUT.name.lower())
 
     def knows_incident(self, incident: int) -> bool:
         return bool(find(self._tables.flags, np.uint64(incident)) >= 0)
@@ -155,7 +169,8 @@ class Join:
         """The VERDICTs of the waiting events that it covers, the oldest first, in batches."""
         mark, horizon, named = mark_of(label), self._rules.horizon, np.uint64(label.id)
         if label.scope == Scope.INCIDENT:
-            ledger = self._ledger(len(slots := flags_of(self._tables.flags, named)))
+            slots = find_all(self._tables.flags, np.array([named]))[::-1].copy()
+            ledger = self._ledger(len(slots))
             cover_flags(self._tables, slots, mark, horizon, ledger)
             yield self._close(ledger)
             return
@@ -184,15 +199,6 @@ class Join:
 def tag_bytes(tags: int, settings: LabelSettings) -> int:
     """What so many tags for each event may come to take."""
     return 8 * tags * (settings.max_waiting + settings.max_waiting // _KEPT)
-
-
-@compiled
-def _holds(ring: Ring, ids: Hashes, since: int) -> Bools:
-    held = np.zeros(len(ids), np.bool_)
-    for place in range(len(ids)):
-        number = find(ring, ids[place])
-        held[place] = number >= 0 and ring.rows[number % len(ring.rows)]["time"] >= since
-    return held
 
 
 def _given(events: Events, decisions: Decisions, standing: Standing) -> Ints:

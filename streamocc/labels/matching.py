@@ -19,7 +19,7 @@ from streamocc.labels.ring import (
     tag,
 )
 
-_EARLY_LIFETIME = 3_600_000
+EARLY_LIFETIME = 3_600_000
 UNLABELLED, IGNORED = 0, 3  # marks that are no label
 TRACED = 64  # the id of one evicted event in this many is remembered
 
@@ -192,7 +192,7 @@ def _claim(tables: Tables, number: int, ledger: Ledger) -> None:
         mark = early.marks[waiting % len(early.rows)]
         if mark == UNLABELLED:  # an earlier event of this id took it, and those before it
             return
-        if event["time"] - mark // 4 > _EARLY_LIFETIME:
+        if event["time"] - mark // 4 > EARLY_LIFETIME:
             ledger.fates[Fate.TOO_EARLY.value] += 1
         elif verdict == UNLABELLED:
             judge(recent, number, mark, Fate.EARLY, ledger)
@@ -220,7 +220,7 @@ def _hear(tables: Tables, label: np.void, mark: int, horizon: int, ledger: Ledge
     early = tables.early
     if size(early) == len(early.rows):
         oldest = early.marks[early.span[0] % len(early.rows)]
-        if oldest != UNLABELLED and label["time"] - oldest // 4 <= _EARLY_LIFETIME:
+        if oldest != UNLABELLED and label["time"] - oldest // 4 <= EARLY_LIFETIME:
             ledger.fates[Fate.PUSHED_OUT.value] += 1
     append(early, label, mark)
 

@@ -1,15 +1,25 @@
 """A capped, append-only table with a hash index, saved page by page."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from streamocc.arrays import Array, Bools, Ints, compiled_lean, lazy_zeros, prefetch
+from streamocc.arrays import (
+    Array,
+    Bools,
+    Hashes,
+    Ints,
+    compiled,
+    compiled_lean,
+    lazy_zeros,
+    prefetch,
+)
 from streamocc.errors import DamagedStateError
 from streamocc.state.conversion import converted
-from streamocc.state.packing import Changes, Parts, pack, part
+from streamocc.state.packing import Changes, Draft, Parts, pack, page, part
 
 PAGE = 8192
 LOOK_AHEAD = 16  # rows
@@ -120,6 +130,29 @@ def find_earlier(ring: Ring, number: int) -> int:
     return _search(ring, ring.rows[slot]["id"], ring.links[slot] - 1)
 
 
+@compiled
+def find_all(ring: Ring, ids: Hashes) -> Ints:
+    """The slots of all rows with any of these ids, each id's newest first."""
+    slots = []
+    for id_hash in ids:
+        number = find(ring, id_hash)
+        while number >= 0:
+            slots.append(number % len(ring.rows))
+            number = find_earlier(ring, number)
+    return np.array(slots)
+
+
+@compiled
+def holds(ring: Ring, ids: Hashes, since: int) -> Bools:
+    """Whether each id has a row, with a time of `since` or later."""
+    held = np.zeros(len(ids), np.bool_)
+    for place in range(len(ids)):
+        expect(ring, ids[min(place + LOOK_AHEAD, len(ids) - 1)])
+        number = find(ring, ids[place])
+        held[place] = number >= 0 and ring.rows[number % len(ring.rows)]["time"] >= since
+    return held
+
+
 @compiled_lean
 def _search(ring: Ring, id_hash: np.uint64, number: int) -> int:
     while number >= ring.span[0]:
@@ -164,15 +197,14 @@ def save_ring(ring: Ring, name: str) -> Changes:
     """Marks are saved apart from rows: a late label rewrites only a page that packs small."""
     first, end, saved_end = ring.span.tolist()
     changes: Changes = {name: pack(_Span(first, end, ring.tags.shape[1]))}
-    for page in _pages(first, end):
-        numbers = np.arange(max(first, page * PAGE), min(end, (page + 1) * PAGE))
+    for number in _pages(first, end):
+        numbers = range(max(first, number * PAGE), min(end, (number + 1) * PAGE))
         grown = numbers[-1] >= saved_end
-        marked = grown or ring.touched[page % len(ring.touched)]
-        slots = numbers % len(ring.rows) if marked else numbers[:0]
-        changes[f"{name}/rows/{page}"] = pack(ring.rows.take(slots)) if grown else None
-        changes[f"{name}/marks/{page}"] = pack(ring.marks[slots]) if marked else None
+        marked = grown or bool(ring.touched[number % len(ring.touched)])
+        changes[f"{name}/rows/{number}"] = Draft(partial(_pack, ring.rows, numbers), grown)
+        changes[f"{name}/marks/{number}"] = Draft(partial(_pack, ring.marks, numbers), marked)
         if ring.tags.size:
-            changes[f"{name}/tags/{page}"] = pack(ring.tags[slots]) if grown else None
+            changes[f"{name}/tags/{number}"] = Draft(partial(_pack, ring.tags, numbers), grown)
     ring.touched[:] = False
     ring.span[2] = end
     return changes
@@ -188,12 +220,14 @@ def load_ring(
         return [error]
     ring.span[:] = span.first
     errors = []
-    for page in _pages(span.first, span.end):
-        wanted = min(span.end, (page + 1) * PAGE) - max(span.first, page * PAGE)
+    for number in _pages(span.first, span.end):
+        wanted = min(span.end, (number + 1) * PAGE) - max(span.first, number * PAGE)
         try:
-            rows = converted(part(saved, f"{name}/rows/{page}", Array), ROW)
-            marks = part(saved, f"{name}/marks/{page}", Ints)
-            tags = part(saved, f"{name}/tags/{page}", Ints) if span.tags else marks[:, None][:, :0]
+            rows = converted(page(saved, f"{name}/rows/{number}", Array), ROW)
+            marks = page(saved, f"{name}/marks/{number}", Ints)
+            tags = (
+                page(saved, f"{name}/tags/{number}", Ints) if span.tags else marks[:, None][:, :0]
+            )
             tags = converted(tags, np.int64, ring.tags.shape[1])
             add(rows[-wanted:], marks[-wanted:], tags[-wanted:])
         except DamagedStateError as error:
@@ -201,6 +235,10 @@ def load_ring(
     # A missing page renumbers the rows after it, so every page has to be saved again.
     ring.span[2] = 0 if errors or span.tags != ring.tags.shape[1] else span.end
     return errors
+
+
+def _pack(column: Array, numbers: range) -> bytes:
+    return pack(column.take(np.arange(numbers.start, numbers.stop) % len(column), axis=0))
 
 
 def _pages(first: int, end: int) -> range:

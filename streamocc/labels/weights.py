@@ -11,6 +11,7 @@ SCORE_FLOORS = (-np.inf, 0, 1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10, 15, 20, 50, 100)
 _SQUARES = 2 * len(SCORE_FLOORS)
 _COMPLAINTS = _SQUARES + 2
 WEIGHT_CELLS = _COMPLAINTS + 1
+_GRAIN = 2.0**-24  # sums of its multiples are exact, so they are the same in any order
 
 
 class Weights(NamedTuple):
@@ -47,8 +48,9 @@ def weigh(events: Array, anomalous: Array) -> tuple[Ints, Ints, Floats]:
     drawn, passed = (events["chance"][rows].astype(float) for rows in (audits, complaints))
     missed = anomalous[audits]
     cells = 2 * buckets_of(events["score"][audits]) + missed, _SQUARES + missed
+    amounts = np.concatenate([1 / drawn, 1 / drawn**2, 1 / np.where(passed < 1, 1 - passed, 1)])
     return (
         np.concatenate([audits, audits, complaints]),
         np.concatenate([*cells, np.full(len(complaints), _COMPLAINTS)]),
-        np.concatenate([1 / drawn, 1 / drawn**2, 1 / np.where(passed < 1, 1 - passed, 1)]),
+        np.rint(amounts / _GRAIN) * _GRAIN,
     )

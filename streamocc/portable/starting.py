@@ -36,8 +36,6 @@ def start_on_rows(settings: Settings) -> tuple[Task, Bookmark]:
         task = Task(settings)
         for error in task.restore(parts, []).damage:
             raise error
-        task.state.base_on(parts)
-        task.state.whole()  # while the file is still open
         return task, part(parts, BOOKMARK, Bookmark)
 
 

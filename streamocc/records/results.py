@@ -182,3 +182,4 @@ class Step(msgspec.Struct, frozen=True):
     alerts: list[Alert] = []
     offered: Events | None = None  # with the rejected ones, if there were any
     raw: Events | None = None  # with `input.interval`: those that came since the step before
+    ends_block: bool = False

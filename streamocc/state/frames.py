@@ -9,12 +9,12 @@ from streamocc.errors import DamagedStateError, NewerStateError
 
 VERSION = 2
 MAGIC = b"SOCC"
-QUICK, SMALL = -5, 3  # levels of compression
+BRISK, SMALL = 1, 3  # levels of compression
 
 _HEADER = struct.Struct(">4sHI")  # the magic, the version, and the CRC-32C of the rest
 
 
-def frame(blob: bytes, level: int = QUICK) -> bytes:
+def frame(blob: bytes, level: int = BRISK) -> bytes:
     body = zstandard.compress(blob, level)
     return _HEADER.pack(MAGIC, VERSION, crc32c.crc32c(body)) + body
 

@@ -1,5 +1,6 @@
 """Saves large arrays at a cost that follows what changed in them."""
 
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -7,7 +8,7 @@ import numpy as np
 
 from streamocc.arrays import Array, Bytes, Ints
 from streamocc.state.conversion import Picks, converted
-from streamocc.state.packing import Changes, Parts, pack, part
+from streamocc.state.packing import Changes, Draft, Parts, pack, page, part
 
 _UNUSED, _IN_BASE, _IN_EDITS, DIRTY = range(4)
 _PAGE_BYTES = 2**21
@@ -47,7 +48,7 @@ class PagedArray:
         self._page = max(_PAGE_BYTES // max(self._index.row_bytes, 1), 1)
 
     def save(self, keys: int | None = None) -> Changes:
-        """A page that is as it was at the last call, or when it was loaded, is None.
+        """A page has changed if it isn't as it was at the last call, or when it was loaded.
 
         If only the first `keys` can be in use, the flags of the others take no time or memory.
         """
@@ -55,16 +56,17 @@ class PagedArray:
         highest = np.maximum.reduceat(flags, np.arange(0, len(flags), self._page))
         pages = np.flatnonzero(highest).tolist()
         changes: Changes = {}
-        for page in pages:
-            base = edits = None
-            if highest[page] == DIRTY:
-                start = page * self._page
-                own = self._flags[start : start + self._page]
-                used, edited = np.flatnonzero(own), np.flatnonzero(own >= _IN_EDITS)
-                if len(edited) > _MAX_EDITED * len(used) or page not in self._index.pages:
-                    base, edited, own[used] = self._pack(start + used), edited[:0], _IN_BASE
-                edits, own[edited] = self._pack(start + edited), _IN_EDITS
-            changes |= {f"{self._name}/{page}": base, f"{self._name}/{page}/edits": edits}
+        for number in pages:
+            own = self._flags[number * self._page :][: self._page]
+            anew, edited = False, bool(highest[number] == DIRTY)
+            if edited:
+                used, edits = own != _UNUSED, own >= _IN_EDITS
+                anew = bool(np.count_nonzero(edits) > _MAX_EDITED * np.count_nonzero(used))
+                anew |= number not in self._index.pages
+                own[used if anew else edits] = _IN_BASE if anew else _IN_EDITS
+            name, packer = f"{self._name}/{number}", partial(self._pack, number)
+            changes[name] = Draft(partial(packer, _IN_BASE), anew)
+            changes[f"{name}/edits"] = Draft(partial(packer, _IN_EDITS), edited)
         self._index.pages = pages
         return changes | {self._name: pack(self._index)}
 
@@ -72,9 +74,9 @@ class PagedArray:
         index, per_key = part(saved, self._name, _Index), self._index.rows_per_key
         alike = (index.rows_per_key, index.row_bytes) == (per_key, self._index.row_bytes)
         dtype, shape = self._rows.dtype, self._rows.shape[1:]
-        for page in index.pages:
+        for number in index.pages:
             for suffix, flag in ("", _IN_BASE), ("/edits", _IN_EDITS):
-                rows = part(saved, f"{self._name}/{page}{suffix}", _Rows)
+                rows = page(saved, f"{self._name}/{number}{suffix}", _Rows)
                 keys, within = np.divmod(rows.places, index.rows_per_key)
                 kept = (within < per_key) & (keys * per_key < len(self._flags))
                 places = (keys * per_key + within)[kept]
@@ -122,5 +124,8 @@ class PagedArray:
         used = keys[place], *rows
         values[used], flags[used] = np.zeros((), values.dtype), DIRTY
 
-    def _pack(self, places: Ints) -> bytes:
+    def _pack(self, number: int, least: int) -> bytes:
+        """The rows of a page that have at least this flag."""
+        start = number * self._page
+        places = start + np.flatnonzero(self._flags[start : start + self._page] >= least)
         return pack(_Rows(places, self._rows.take(places, axis=0)))

@@ -1,10 +1,12 @@
 """Numbered arrays that come and go, so that their memory does too."""
 
+from functools import partial
+
 import numpy as np
 
 from streamocc.arrays import Array
 from streamocc.state.conversion import Picks, converted
-from streamocc.state.packing import Changes, Parts, pack, part
+from streamocc.state.packing import Changes, Draft, Parts, pack, page, part
 
 
 class Shelf:
@@ -21,7 +23,7 @@ class Shelf:
 
     def save(self) -> Changes:
         changes: Changes = {
-            f"{self._name}/{number}": None if number in self._saved else pack(rows)
+            f"{self._name}/{number}": Draft(partial(pack, rows), number not in self._saved)
             for number, rows in self.arrays.items()
         }
         self._saved = set(self.arrays)
@@ -29,7 +31,7 @@ class Shelf:
 
     def load(self, saved: Parts) -> None:
         for number in part(saved, self._name, list[int]):
-            rows = part(saved, f"{self._name}/{number}", Array)
+            rows = page(saved, f"{self._name}/{number}", Array)
             self.arrays[number] = converted(rows, self._dtype)
             if rows.dtype == self._dtype:
                 self._saved.add(number)

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from streamocc.arrays import Array, Ints, lazy_zeros
 from streamocc.errors import NewerStateError
 from streamocc.state.conversion import Picks
-from streamocc.state.packing import Changes, Parts, pack, part
+from streamocc.state.packing import Changes, Draft, Parts, pack, part
 from streamocc.state.paging import DIRTY, PagedArray, Tracked
 from streamocc.state.shelf import Shelf
 
@@ -117,14 +117,14 @@ class Store:
                 paged.copy_keys(other._arrays[other._own(name)], theirs, ours)
 
     def save(self, *, only_touched: bool = False) -> Changes:
-        """The caller must keep it: the next call leaves out what hasn't changed.
+        """The caller must keep it: the next call says what has changed since.
 
         If no slot is written that has never been touched, `only_touched` skips the spare ones.
         """
         self._flag_touched()
         packed = {name: pack(record) for name, record in self._records.items()}
         before, self._last_packed = self._last_packed, packed
-        changes: Changes = {n: None if p == before.get(n) else p for n, p in packed.items()}
+        changes: Changes = {n: Draft(p.__bytes__, p != before.get(n)) for n, p in packed.items()}
         reach = self._reach() if only_touched else None
         for name, paged in self._arrays.items():
             changes |= paged.save(reach if name in self._slotted else None)

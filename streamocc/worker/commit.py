@@ -40,7 +40,7 @@ class Committer:
 
     def commit(self, outboxes: Collection[Outbox], offsets: Mapping[Partition, int]) -> None:
         """A snapshot's parts; then results, alerts and dead letters; the state; the offsets."""
-        self.store_parts(outbox.parts for outbox in outboxes if outbox.parts)
+        self.store_parts(part for outbox in outboxes for part in outbox.parts or ())
         outputs = [records for outbox in outboxes for records in outbox.outputs]
         stages = zip_longest(*(outbox.state for outbox in outboxes))
         everything = [outputs, *([each for each in stage if each] for stage in stages)]

@@ -19,7 +19,7 @@ class Outlets:
         self._known: dict[str, tuple[float, dict[int, bool]]] = {}
 
     def obstacle(self, outbox: Outbox) -> Partition | None:
-        batches = filter(None, [*outbox.outputs, outbox.parts, *outbox.state])
+        batches = [*outbox.outputs, *outbox.state]  # a snapshot's parts go where its manifest does
         return next(filter(None, map(self.closed, batches)), None)
 
     def closed(self, records: Outgoing) -> Partition | None:

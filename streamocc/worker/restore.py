@@ -20,9 +20,11 @@ from streamocc.restoring import RECOVERIES
 from streamocc.state.packing import unpack
 from streamocc.task import Task
 from streamocc.worker.counters import RESTORES
+from streamocc.worker.journal import Steps
+from streamocc.worker.place import Place
 from streamocc.worker.resumption import Resumption
-from streamocc.worker.shard import Place, Shard, saved_scoring
-from streamocc.worker.stored import read_journal, read_records
+from streamocc.worker.shard import Shard, saved_scoring
+from streamocc.worker.stored import read_records
 
 log = logging.getLogger(__name__)
 
@@ -83,8 +85,8 @@ class Restorer:
 
     def _load(self, saved: Saved, committed: int | None) -> tuple[Task, Place | None]:
         task = Task(self._settings)
-        place, steps = read_journal(saved, self._state.topic, self._settings.kafka.group_id)
-        restored = task.restore(saved.parts, steps)
+        steps = Steps(saved, self._state.topic, self._settings.kafka.group_id)
+        restored, place = task.restore(saved.parts, steps), steps.place
         if place and place.replaced_from:
             self._greet(task, saved, place.replaced_from, restored.changed)
             place = replace(place, replaced_from=None)

@@ -15,7 +15,7 @@ from streamocc.kafka.cluster import Cluster, Offsets
 from streamocc.kafka.transport import Edge, Partition
 from streamocc.kafka.truncation import first_replaced
 from streamocc.restoring import RECOVERIES
-from streamocc.worker.shard import Place
+from streamocc.worker.place import Place
 
 _START = -1
 
@@ -40,7 +40,7 @@ class Resumption:
             cursor = replace(place.cursor, events=offset, last_event=None)
             place = replace(place, events_topic=topic, events_id=None, cursor=cursor)
         if place.labels_topic != self._labels:
-            cursor = replace(place.cursor, labels={}, labels_id=None)
+            cursor = replace(place.cursor, labels={}, labels_id=None, early=None)
             place = replace(place, labels_topic=self._labels, cursor=cursor)
         place = self._in_events(place)
         return replace(place, cursor=self._in_labels(place.cursor))
@@ -82,7 +82,9 @@ class Resumption:
         starts, ends = (self._cluster.known_offsets(wanted, at) for at in (Edge.START, Edge.END))
         for each in starts.keys() & ends.keys():
             labels[each.number] = self._within(each, labels[each.number], starts, ends)
-        return replace(cursor, labels=labels, labels_id=topic_id)
+        went_back = any(labels.get(n, _START) < offset for n, offset in cursor.labels.items())
+        early = None if went_back else cursor.early
+        return replace(cursor, labels=labels, labels_id=topic_id, early=early)
 
     def _identify(self, topic: str, saved_id: str | None) -> tuple[str | None, bool]:
         """The topic's id as far as it is known, and whether the topic is a new one."""

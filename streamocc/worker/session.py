@@ -145,10 +145,13 @@ class Session:
         now, assignment = wall_clock(), self._assignment
         jobs = {}
         for number, shard in sorted(assignment.shards.items()):
-            snapshot = shard.snapshots.due(now) or bool(last and shard.log.journal_entries)
-            if number not in assignment.unsent and (snapshot or number in inputs):
+            snapshot, taken = shard.wants_snapshot(now, last=last), inputs.get(number)
+            if taken and shard.passes_over(taken, now):
+                self._status.move(shard)
+                taken = None
+            if number not in assignment.unsent and (snapshot or taken or shard.overdue(now)):
                 jobs[number] = self._scorer.submit(
-                    shard.advance, inputs.get(number), self._layout, now, snapshot=snapshot
+                    shard.advance, taken, self._layout, now, snapshot=snapshot
                 )
         self._poll_until_done(jobs.values())
         for number, job in jobs.items():

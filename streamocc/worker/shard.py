@@ -1,5 +1,6 @@
 """A partition that this worker owns: its task, its place in the topics, and its saved state."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, starmap
@@ -12,7 +13,7 @@ from streamocc.config import Settings
 from streamocc.config.loading import Tree
 from streamocc.config.scoring import scoring_settings
 from streamocc.errors import DamagedStateError
-from streamocc.feed.merge import Cursor, Input
+from streamocc.feed.merge import Input
 from streamocc.feed.scoring import score
 from streamocc.formats.encoding import emitted, encode_alerts, encode_results
 from streamocc.formats.envelopes.reader import MessageReader
@@ -24,41 +25,13 @@ from streamocc.state.packing import Changes, Parts, pack, part
 from streamocc.task import Task
 from streamocc.worker import counters
 from streamocc.worker.dead_letters import dead_letters
+from streamocc.worker.journal import Journal
+from streamocc.worker.place import PLACE, Place
 from streamocc.worker.snapshots import Snapshots
 
-PLACE = "place"  # the part of a snapshot that holds a Place
-_SETTINGS = "settings"  # and the part that holds those that it was learned under
+_SETTINGS = "settings"  # the part of a snapshot that holds those that it was learned under
 _NO_OFFSETS = np.empty(0, np.int64)
-
-
-class Place(msgspec.Struct, frozen=True):
-    """Where a task stands. It outranks the group's committed offsets."""
-
-    group: str
-    events_topic: str
-    events_id: str | None
-    labels_topic: str | None
-    cursor: Cursor
-    clock_set_at: int  # the wall time at which the cursor's clock last moved
-    in_changes: bool = False  # the last message was a database's change
-    replaced_from: str | None = None  # where its models came from, until a worker has taken them
-
-    def past_damage(self, committed: int | None) -> "Place":
-        """What was lost of the journal had its results already, and they mustn't be repeated."""
-        events = max(self.cursor.events, committed or 0)
-        cursor = msgspec.structs.replace(self.cursor, events=events)
-        return msgspec.structs.replace(self, cursor=cursor)
-
-    def stream_time(self, now: int) -> int:
-        """Record time, which runs on with the wall clock while the topics are silent."""
-        return self.cursor.clock + max(now - self.clock_set_at, 0)
-
-
-class Entry(msgspec.Struct, frozen=True):
-    """The journal's record of one commit."""
-
-    place: Place
-    steps: list[Step]
+_UNSAVED_MS = 600_000  # for which its place among the labels of others may go unsaved
 
 
 @dataclass
@@ -66,7 +39,7 @@ class Outbox:
     """What one partition adds to a commit."""
 
     outputs: list[Outgoing] = field(default_factory=list)
-    parts: Outgoing | None = None
+    parts: Iterator[Outgoing] | None = None  # of a snapshot, each packed when it is asked for
     state: list[Outgoing] = field(default_factory=list)  # in stages
     arrivals: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     steps: list[Step] = field(default_factory=list)
@@ -87,36 +60,66 @@ class Shard:
         self._reader = MessageReader(
             task.settings.input, task.activity, in_changes=place.in_changes
         )
-        self.snapshots = Snapshots(log, task.settings.worker.snapshot_interval)
+        self.snapshots = Snapshots(task.settings.worker.snapshot_interval)
+        self._journal = Journal(log, task.settings.labels.even_chance, source.number)
+        self._unsaved_since: int | None = None
         self.yields = 0  # bytes of results a message, if the latest held several events each
 
     @property
     def takes_input(self) -> bool:
         return not self._warm or self.snapshots.taken_at is not None
 
+    def wants_snapshot(self, now: int, *, last: bool) -> bool:
+        unsaved = bool(self._journal.work) or self._unsaved_since is not None
+        return self.snapshots.due(now, self._journal.work) or (last and unsaved)
+
+    def overdue(self, now: int) -> bool:
+        """Whether it is to advance even with no input, to save its place."""
+        return self._unsaved_since is not None and now - self._unsaved_since >= _UNSAVED_MS
+
+    def passes_over(self, taken: Input, now: int) -> bool:
+        """Takes the input if it holds only others' labels, which is worth no commit."""
+        sieve, still = taken.sieve, taken.cursor.events == self.place.cursor.events
+        if not (sieve and still) or sieve.leaps or self._answers_for_labels:
+            return False
+        if len(sieve(self.task.join, [], taken.labels)):
+            return False
+        self._move(taken, now)
+        self._unsaved_since = self._unsaved_since or now
+        return True
+
     def advance(self, taken: Input | None, layout: Layout, now: int, *, snapshot: bool) -> Outbox:
-        outbox, settings = Outbox(), self.task.settings
-        outbox.steps = steps = self._process(taken, layout, now, outbox) if taken else []
+        outbox, self._unsaved_since = Outbox(), None
+        outbox.steps = self._process(taken, layout, now, outbox) if taken else []
         if snapshot:
-            stages = self.log.snapshot(self.task.snapshot() | own_parts(self.place, settings))
+            changes = self.task.snapshot() | own_parts(self.place, self.task.settings)
+            parts, stages = self.log.snapshot(changes)
+            self._journal.clear()
+            self.snapshots.begin(now)
             self.task.activity.count(counters.SNAPSHOTS)
+            outbox.parts = (self._stored(part, snapshot=True) for part in parts)
         else:
-            compact = [msgspec.structs.replace(s, events=s.events.compact()) for s in steps]
-            stages = self.log.journal(pack(Entry(self.place, compact)))
-        outbox.state = [to_state_topic(stage, settings, self.source.number) for stage in stages]
-        outbox.parts = outbox.state.pop(0) if snapshot else None
-        size = sum(len(value or b"") for stage in stages for value in stage.values())
-        self.snapshots.stored(size, now, snapshot=snapshot)
-        self.task.activity.count(counters.STATE_BYTES, size, "snapshot" if snapshot else "journal")
+            stages = [self._journal.add(self.place, outbox.steps)]
+        outbox.state = [self._stored(stage, snapshot=snapshot) for stage in stages]
         return outbox
+
+    @property
+    def _answers_for_labels(self) -> bool:
+        """Of all the tasks that hear a label, one does."""
+        return self.source.number == 0 or self.task.settings.labels.copartitioned
+
+    def _stored(self, records: Records, *, snapshot: bool) -> Outgoing:
+        size = sum(len(value or b"") for value in records.values())
+        self.snapshots.stored(size, snapshot=snapshot)
+        self.task.activity.count(counters.STATE_BYTES, size, "snapshot" if snapshot else "journal")
+        return to_state_topic(records, self.task.settings, self.source.number)
 
     def _process(self, taken: Input, layout: Layout, now: int, outbox: Outbox) -> list[Step]:
         settings, count = self.task.settings, self.task.activity.count
         outputs, refused = score(self.task, self._reader, self.source, taken, layout.events)
         for refusal in refused:
             count(counters.REJECTED_EVENTS, value=refusal.rejection.reason)
-        # Of all the tasks that hear a label, one answers for it.
-        if self.source.number == 0 or settings.labels.copartitioned:
+        if self._answers_for_labels:
             count(counters.WIDE_LABELS_HEARD, wide := len(taken.labels.wide))
             count(counters.LABELS_HEARD, len(taken.labels) - wide)
             for refusal in taken.bad_labels:
@@ -150,11 +153,14 @@ class Shard:
             records = Outgoing(settings.topics.alerts, None, incidents, encode_alerts(alerts))
             outbox.outputs.append(records)
 
+        self._move(taken, now)
+        return [output.step for output in outputs]
+
+    def _move(self, taken: Input, now: int) -> None:
         set_at = now if taken.cursor.clock > self.place.cursor.clock else self.place.clock_set_at
         self.place = msgspec.structs.replace(
             self.place, cursor=taken.cursor, clock_set_at=set_at, in_changes=self._reader.in_changes
         )
-        return [output.step for output in outputs]
 
 
 def own_parts(place: Place, settings: Settings) -> Changes:

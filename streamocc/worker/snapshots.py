@@ -1,9 +1,6 @@
 """When a partition's journal gives way to a snapshot."""
 
-from streamocc.kafka.state_log import StateLog
-
-# A restore follows about 30 MB of journal a second, and an entry costs it as much as 16 KB.
-_ENTRY_BYTES = 16_000
+# In `Journal.work`, of which a restore does about 30 MB a second.
 _SHORT_RESTORE, _LONG_RESTORE = 32_000_000, 160_000_000
 
 
@@ -12,24 +9,27 @@ class Snapshots:
     half of what is written; but not while a restore is short anyway, and always before it is long.
     """
 
-    def __init__(self, log: StateLog, interval: int | None) -> None:
+    def __init__(self, interval: int | None) -> None:
         self.taken_at: int | None = None
-        self._log, self._interval = log, interval
+        self._interval = interval
         self._last_bytes = self._bytes_since = 0  # as stored
 
-    def due(self, now: int) -> bool:
+    def due(self, now: int, work: int) -> bool:
+        """`work` is the journal's."""
         if self.taken_at is None:
             return True
         if self._interval is not None and now - self.taken_at >= self._interval:
-            return self._log.journal_entries > 0
-        work = self._log.journal_bytes + _ENTRY_BYTES * self._log.journal_entries
+            return work > 0
         if self._bytes_since >= self._last_bytes:
             return work >= _SHORT_RESTORE
         # Where loading the snapshot is most of a restore, more of them would hardly shorten it.
         return work >= max(_LONG_RESTORE, 2 * self._last_bytes)
 
-    def stored(self, size: int, now: int, *, snapshot: bool) -> None:
+    def begin(self, now: int) -> None:
+        self.taken_at, self._last_bytes, self._bytes_since = now, 0, 0
+
+    def stored(self, size: int, *, snapshot: bool) -> None:
         if snapshot:
-            self.taken_at, self._last_bytes, self._bytes_since = now, size, 0
+            self._last_bytes += size
         else:
             self._bytes_since += size

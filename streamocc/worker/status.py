@@ -12,7 +12,8 @@ from streamocc.config import Settings
 from streamocc.labels.estimates import Evidence
 from streamocc.labels.scoreboard import Scoreboard
 from streamocc.records import Alert
-from streamocc.worker.shard import Place, Shard
+from streamocc.worker.place import Place
+from streamocc.worker.shard import Shard
 
 ALERTS_SHOWN = 100
 _CONTACT_SECONDS = 10
@@ -65,6 +66,12 @@ class Status:
         with self.lock:
             self.counts.update(counts)
             self._standings[shard.source.number] = standing
+
+    def move(self, shard: Shard) -> None:
+        """Only its place has changed, and with it the time of its rolling counts."""
+        with self.lock:
+            if standing := self._standings.get(number := shard.source.number):
+                self._standings[number] = standing._replace(place=shard.place)
 
     def keep_only(self, numbers: Collection[int]) -> None:
         with self.lock:

@@ -12,7 +12,7 @@ from streamocc.feedback.compact import COMPACT, compact, expanded
 from streamocc.feedback.pages import Scored, row_type
 from streamocc.feedback.waiting import DROPPED, Waiting, capacity, share_budget
 from streamocc.state.store import Store
-from tests.driver import Driver, settings_with
+from tests.driver import Driver, changed_parts, settings_with
 from tests.feedback.teaching import label, subtle, taught
 
 DAY = 86_400_000
@@ -34,7 +34,7 @@ class Bench:
         )
 
     def save(self):
-        changes = self.store.save()
+        changes = changed_parts(self.store.save())
         self.saved = {n: self.saved[n] if part is None else part for n, part in changes.items()}
         return sum(len(part or b"") for part in changes.values())
 

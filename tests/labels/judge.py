@@ -9,7 +9,7 @@ from streamocc.labels.scoreboard import Scoreboard
 from streamocc.labels.standing import Standing
 from streamocc.records import Decisions, Events, Labels, Texts
 from streamocc.state.packing import pack, unpack
-from tests.driver import START, settings_with
+from tests.driver import START, changed_parts, settings_with
 
 
 class Judge:
@@ -44,7 +44,7 @@ class Judge:
         return verdicts
 
     def snapshot(self):
-        changes = self.join.snapshot()
+        changes = changed_parts(self.join.snapshot())
         self.saved = {n: self.saved[n] if part is None else part for n, part in changes.items()}
         return changes
 

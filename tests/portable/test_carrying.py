@@ -37,7 +37,6 @@ def replace_models(driver, path):
     """As a rollback does, and then a worker."""
     driver.snapshot()
     state = driver.task.state
-    state.base_on(driver.saved)
     with StateFile.open(path) as file:
         present = Present(state, driver.offset)
         learned = carry(file, driver.settings, Placement(Home("old")), present).parts
@@ -277,7 +276,6 @@ def test_the_models_that_are_replaced_can_still_be_saved_whole(tmp_path):
     driver, twin = taught(events[:600], *settings), taught(events, *settings)
     driver.snapshot()
     driver.send(events[600:])
-    driver.task.state.base_on(driver.saved)
     with StateFile.open(save(tmp_path / "s", taught(events[:600], *settings))) as file:
         carry(file, driver.settings, Placement(Home("old")), Present(driver.task.state, 900))
     undone, expected = (started(save(tmp_path / "u", each), *settings) for each in (driver, twin))

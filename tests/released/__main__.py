@@ -13,7 +13,8 @@ from streamocc.kafka.topics import Layout
 from streamocc.kafka.transport import Messages, Partition
 from streamocc.state.frames import VERSION
 from streamocc.task import Task
-from streamocc.worker.shard import Place, Shard
+from streamocc.worker.place import Place
+from streamocc.worker.shard import Shard
 from tests.detection.streams import gaussian, wandering
 from tests.driver import START, as_message, settings_with
 from tests.released import FOLDER, Fixture, matrix_of
@@ -62,7 +63,7 @@ def advance(shard, events, labels, *, snapshot):
     heard = decode_labels(list(map(as_message, labels)), places, arrivals, shard.task.settings)[0]
     taken = Input(messages, heard, [], Cursor(int(offsets[-1]) + 1, {}, int(messages.times[-1])))
     outbox = shard.advance(taken, Layout(1, 1), START, snapshot=snapshot)
-    stages = filter(None, [outbox.parts, *outbox.state])
+    stages = [*(outbox.parts or ()), *outbox.state]
     records = {
         k.decode(): v for each in stages for k, v in zip(each.keys, each.values, strict=True)
     }

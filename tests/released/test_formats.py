@@ -3,11 +3,11 @@
 import pytest
 
 from streamocc.format1 import layouts
-from streamocc.format1.journal import upgrade_entry
 from streamocc.format1.scores import Conversion
 from streamocc.kafka.state_log import StateLog
-from streamocc.state.packing import pack, part, unpack
-from streamocc.worker.shard import PLACE, Entry
+from streamocc.state.packing import pack, part
+from streamocc.worker.journal import Steps
+from streamocc.worker.place import PLACE
 from tests.cluster import Deployment
 from tests.driver import START, Driver
 from tests.released import FOLDER, Fixture, matrix_of
@@ -25,9 +25,8 @@ def stored(fixture, *, journal=True):
     saved = StateLog(fenced=True).load(fixture.records)
     assert saved.damage == []
     driver = Driver(*fixture.settings, interval=1)
-    driver.saved, driver.offset = saved.parts, fixture.offset
-    entries = [unpack(upgrade_entry(entry), Entry) for entry in saved.journal if journal]
-    driver.journal = [step for entry in entries for step in entry.steps]
+    driver.saved, driver.offset = dict(saved.parts), fixture.offset
+    driver.journal = list(Steps(saved, "state", "released")) if journal else []
     return driver
 
 

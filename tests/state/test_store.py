@@ -12,6 +12,7 @@ from streamocc.errors import DamagedStateError, NewerStateError
 from streamocc.state import paging
 from streamocc.state.paging import DIRTY
 from streamocc.state.store import Store
+from tests.driver import changed_parts
 
 FIELDS = {"a": ("<i8",), "b": ("<f4", 3), "c": ("?",), "d": ([("e", "<u8"), ("f", "<f8")],)}
 SLOTS, ROWS = 6, 5
@@ -52,7 +53,7 @@ class Shelf:
         self.store.loaded()
 
     def save(self):
-        changes = self.store.save()
+        changes = changed_parts(self.store.save())
         self.saved = {n: self.saved[n] if part is None else part for n, part in changes.items()}
         return changes
 
@@ -167,7 +168,7 @@ def test_a_value_that_gains_or_loses_an_axis_starts_empty():
         assert not values.any()
         store.touch(np.arange(3))
         values[:] = 7
-        saved = store.save()
+        saved = changed_parts(store.save())
 
 
 @given(scripts, st.booleans())

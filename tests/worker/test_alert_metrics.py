@@ -10,7 +10,8 @@ from streamocc.feed.merge import Cursor
 from streamocc.kafka.state_log import StateLog
 from streamocc.kafka.transport import Partition
 from streamocc.worker.metrics import StatusCollector
-from streamocc.worker.shard import Place, Shard
+from streamocc.worker.place import Place
+from streamocc.worker.shard import Shard
 from streamocc.worker.status import Status
 from tests.driver import Driver
 from tests.fleet import fleet

@@ -62,7 +62,8 @@ def test_commits_settle_at_a_size_that_the_broker_takes_in_time(monkeypatch, rat
 def test_a_snapshot_of_any_size_goes_ahead_of_its_manifest_in_small_transactions(monkeypatch):
     writer = SlowWriter(1_000_000)
     monkeypatch.setattr(commit, "time", writer)
-    outbox = Outbox([records(b"result")], records(*[bytes(900_000)] * 50), [records(b"manifest")])
+    parts = (records(*[bytes(900_000)] * 2) for _ in range(25))
+    outbox = Outbox([records(b"result")], parts, [records(b"manifest")])
     commit.Committer(None, writer, None, Budget(), Abandoned()).commit([outbox], OFFSETS)
     *parts, last = writer.stored
     assert sum(len(values) for values, offsets in parts if not offsets) == 50

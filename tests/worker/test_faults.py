@@ -144,7 +144,9 @@ def test_o11_sigterm_commits_and_leaves_a_snapshot(deployment):
     await_progress(worker)
     worker.stop()
     state = {record.key(): record.value() for record in deployment.records(deployment.state)}
-    assert not [key for key, value in state.items() if b"/journal/" in key and value]
+    assert not [
+        key for key, value in state.items() if (b"/journal/" in key or b"~" in key) and value
+    ]
     done = len(deployment.read_results())
     assert 0 < done < len(events)
 

@@ -2,22 +2,18 @@
 
 import pytest
 
-from streamocc.kafka.state_log import StateLog
 from streamocc.worker.snapshots import Snapshots
 
 
 def written(entry_bytes, snapshot_bytes, commits, interval=None):
     """Ten commits a second. Returns the number of snapshots, and the longest journal."""
-    log, taken, longest = StateLog(fenced=True), 0, 0
-    snapshots = Snapshots(log, interval)
+    snapshots, taken, entries, longest = Snapshots(interval), 0, 0, 0
     for now in range(0, 100 * commits, 100):
-        if due := snapshots.due(now):
-            log.journal_entries = log.journal_bytes = 0
-        else:
-            log.journal_entries += 1
-            log.journal_bytes += entry_bytes
-        snapshots.stored(snapshot_bytes if due else entry_bytes, now, snapshot=due)
-        taken, longest = taken + due, max(longest, log.journal_entries)
+        if due := snapshots.due(now, entries * (entry_bytes + 16_000)):
+            snapshots.begin(now)
+        entries = 0 if due else entries + 1
+        snapshots.stored(snapshot_bytes if due else entry_bytes, snapshot=due)
+        taken, longest = taken + due, max(longest, entries)
     return taken, longest
 
 
