@@ -40,7 +40,7 @@ class Committer:
 
     def commit(self, outboxes: Collection[Outbox], offsets: Mapping[Partition, int]) -> None:
         """A snapshot's parts; then results, alerts and dead letters; the state; the offsets."""
-        self.store_parts(outbox.parts for outbox in outboxes if outbox.parts)
+        self.store_parts(part for outbox in outboxes for part in outbox.parts or ())
         outputs = [records for outbox in outboxes for records in outbox.outputs]
         stages = zip_longest(*(outbox.state for outbox in outboxes))
         everything = [outputs, *([each for each in stage if each] for stage in stages)]
@@ -89,11 +89,12 @@ class Committer:
         some: list[Outgoing] = []
         size = 0
         for batch in batches:
-            for key, value in zip(batch.keys, batch.values, strict=True):
-                if some and size + len(value or b"") > self._budget.bytes:
-                    yield some
-                    some, size = [], 0
-                some.append(batch._replace(keys=[key], values=[value]))
+            first = 0
+            for row, value in enumerate(batch.values):
+                if size and size + len(value or b"") > self._budget.bytes:
+                    yield [*some, batch.rows(slice(first, row))]
+                    some, size, first = [], 0, row
                 size += len(value or b"")
-        if some:
+            some.append(batch.rows(slice(first, None)))
+        if any(batch.values for batch in some):
             yield some

@@ -1,6 +1,7 @@
 """Consumers."""
 
 import time
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
@@ -12,9 +13,12 @@ from streamocc.errors import BrokerError
 from streamocc.kafka import transport
 from streamocc.kafka.kafka_python.client import TIMEOUT_MS, bounded, open_client, translated
 from streamocc.kafka.kafka_python.fetcher import mend_fetcher
-from streamocc.kafka.transport import Member, Membership, Messages, Partition, Reader
+from streamocc.kafka.transport import POLL_BYTES, Member, Membership, Messages, Partition, Reader
 
 _JOIN_POLL_MS = 1500
+_TOP_UP_SECONDS = 0.025
+
+_Parts = dict[Partition, list[Messages]]
 
 
 class KafkaPythonReader(Reader):
@@ -28,6 +32,7 @@ class KafkaPythonReader(Reader):
             enable_auto_commit=False,
             isolation_level="read_committed",
             fetch_max_bytes=transport.FETCH_BYTES,
+            max_partition_fetch_bytes=POLL_BYTES,
             fetch_max_wait_ms=transport.FETCH_WAIT_MS,
             metrics_enabled=False,
         )
@@ -44,17 +49,22 @@ class KafkaPythonReader(Reader):
         self._consumer.pause(TopicPartition(*partition))
 
     def poll(self, timeout: float) -> dict[Partition, Messages]:
-        with translated("read"):
-            polled = self._consumer.poll(int(timeout * 1000), self._next_poll)
+        parts, self._fetcher.room = defaultdict[Partition, list[Messages]](list), POLL_BYTES
+        self._gather(parts, timeout)
         while self._fetcher.failures:
             at, offset, cause = self._fetcher.failures.pop()
             self._give_up(Partition(*at), offset, cause)
-        return self._sized(
-            {
-                Partition(*at): _to_messages(found, self.reads_schema_ids)
-                for at, found in polled.items()
-            }
-        )
+        return self._sized({source: Messages.joined(own) for source, own in parts.items()})
+
+    def _gather(self, parts: _Parts, timeout: float, already: int = 0) -> int:
+        """Returns how many records it has added to those that `parts` has `already`."""
+        with translated("read"):
+            polled = self._consumer.poll(int(timeout * 1000), self._next_poll - already)
+            if polled and not self._fetcher.answered and not self._fetcher.in_flight_fetches():
+                self._fetcher.send_fetches()  # kafka-python does so only if it hasn't had to wait
+        for at, found in polled.items():
+            parts[Partition(*at)] += found
+        return sum(len(messages) for found in polled.values() for messages in found)
 
     def _position(self, partition: Partition) -> int:
         with translated(f"find the position in {partition}"):
@@ -79,6 +89,7 @@ class KafkaPythonMember(KafkaPythonReader, Member):
             max_poll_interval_ms=settings.max_poll_interval,
         )
         self.membership = Membership()
+        self._polled_at = time.monotonic()
         self._consumer.subscribe([topic], listener=_Listener(self._consumer, self.membership))
 
     def poll(self, timeout: float) -> dict[Partition, Messages]:
@@ -91,6 +102,16 @@ class KafkaPythonMember(KafkaPythonReader, Member):
         while self.membership.assigned is None and time.monotonic() < deadline:
             super().poll(_JOIN_POLL_MS / 1000)
         return polled
+
+    def _gather(self, parts: _Parts, timeout: float, already: int = 0) -> int:
+        """The client keeps just one fetch ahead, and sent it at the last poll. So an answer that is
+        here lacks all that has come since, which would wait for one more commit."""
+        stale, away = self._fetcher.answered, time.monotonic() - self._polled_at
+        count = super()._gather(parts, timeout, already)
+        if stale and 0 < 2 * count < self._next_poll and 2 * self._fetcher.room > POLL_BYTES:
+            count += super()._gather(parts, min(away / 4, _TOP_UP_SECONDS), count)
+        self._polled_at = time.monotonic()
+        return count
 
     def committed(self, partition: Partition) -> int | None:
         with translated("read the group's offsets"):
@@ -132,14 +153,3 @@ class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
 
 def to_offsets(offsets: Mapping[Partition, int]) -> dict[TopicPartition, OffsetAndMetadata]:
     return {TopicPartition(*where): OffsetAndMetadata(at) for where, at in offsets.items()}
-
-
-def _to_messages(records: list[Any], with_headers: bool) -> Messages:
-    return Messages.of(
-        [record.offset for record in records],
-        [record.timestamp for record in records],
-        [record.key for record in records],
-        [record.value for record in records],
-        records[-1].leader_epoch,
-        (record.headers for record in records) if with_headers else (),
-    )
