@@ -1,6 +1,7 @@
 """What a message's value holds: JSON, or something that the schema registry explains."""
 
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from streamocc.config import Settings
@@ -57,7 +58,7 @@ def _framed(messages: Messages) -> list[tuple[int, bytes, bytes]]:
     if messages.schema_ids:
         pairs = zip(messages.schema_ids, values, strict=True)
         values = [value if value is None else (named or b"") + value for named, value in pairs]
-    if min(filter(None, values), default=b"{")[0] not in _ID_BYTES:
+    if _ID_BYTES.keys().isdisjoint(map(itemgetter(0), filter(None, values))):
         return []
     return [
         (row, value[: _ID_BYTES[value[0]]], value)

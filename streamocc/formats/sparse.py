@@ -1,17 +1,18 @@
 """Events that came out of envelopes, where each kind has only a few of the batch's fields."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from contextlib import suppress
 from copy import copy
 from functools import reduce
-from itertools import chain, compress, repeat
+from itertools import chain, compress, count, repeat
 from operator import attrgetter, iadd
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from streamocc.arrays import Array, Bools, Bytes, Floats
+from streamocc.arrays import Array, Bools, Bytes, Floats, Ints
 from streamocc.formats.values import ABSENT, NOT_PLAIN, mark_nulls, plain_numbers, to_cells
 from streamocc.records import WORD, Cell, Texts
 
@@ -33,7 +34,10 @@ class Sparse(MutableMapping[str, Any]):
         self, objects: Sequence[dict[str, Any]], series: Sequence[Series], envelope: str
     ) -> None:
         self._objects, self._series, self.envelope = objects, series, envelope
-        self._names = dict.fromkeys(chain.from_iterable(objects))
+        # Few objects differ in their names, so names are looked up once for each set of them.
+        self._shapes = defaultdict[tuple[str, ...], int](count().__next__)
+        self._shape_of = np.fromiter(map(self._shapes.__getitem__, map(tuple, objects)), np.int64)
+        self._names = dict.fromkeys(chain.from_iterable(self._shapes))
         self._set: dict[str, Any] = {}  # whole columns, which outrank the objects' own values
 
     def __getitem__(self, name: str) -> Any:
@@ -95,13 +99,22 @@ class Sparse(MutableMapping[str, Any]):
         for name in [name for name in self._set if name in places]:
             place = places.pop(name)
             values[:, place], cells[:, place] = _mixed_cells(list(self._set[name]), words)
-        columns = np.fromiter(map(places.get, chain.from_iterable(objects), repeat(-1)), np.int64)
-        spots = columns + np.repeat(np.arange(len(objects)) * len(fields), list(map(len, objects)))
+        columns, rows = self._spots(places)
+        spots = columns + rows * len(fields)
         raw: list[Any] = reduce(iadd, map(dict.values, objects), [])
         if not (used := columns >= 0).all():
             raw, spots = list(compress(raw, used.tolist())), spots[used]
         values.ravel()[spots], cells.ravel()[spots] = _mixed_cells(raw, words)
         return values, cells, np.array(words, WORD)
+
+    def _spots(self, places: Mapping[str, int]) -> tuple[Ints, Ints]:
+        """The column, or -1, and the row of each of the objects' values in turn."""
+        names = chain.from_iterable(self._shapes)
+        columns = np.fromiter(map(places.get, names, repeat(-1)), np.int64)
+        widths = np.fromiter(map(len, self._shapes), np.int64)
+        own = widths[self._shape_of]
+        shifts = widths.cumsum()[self._shape_of] - own.cumsum()
+        return columns[np.arange(own.sum()) + shifts.repeat(own)], np.arange(len(own)).repeat(own)
 
 
 def _mixed_cells(raw: list[Any], words: list[bytes]) -> tuple[Floats, Bytes]:

@@ -94,7 +94,7 @@ class Debezium(Envelope):
             series = _series(source.get("db"), source.get("schema"), table)
         except TypeError:
             raise self._invalid("the names in the change's `source` are not text") from None
-        return [(fields, series, source.get("ts_ms") or change.get("ts_ms"), change)]
+        return [(fields, series, source.get("ts_ms") or change.get("ts_ms"), self._about(change))]
 
     def _advise(self, row: Fields) -> None:
         for name, value in row.items():

@@ -20,6 +20,7 @@ SKIPPED = Counted(
 MAX_CELLS = 8_000_000
 
 _REMEMBERED, _AN_ENTRY = 2**26, 400  # about, in bytes
+_NOTHING: Fields = {}
 
 Item = tuple[Fields, Series, Any, Fields]
 """An event: its flat fields, its series, its time, and the rest of what its message says."""
@@ -49,6 +50,15 @@ class Envelope:
             for prefix in self.prefixes
             if name.startswith(prefix)
         }
+        self.paths = {  # where else in a message each named field may be
+            name: [
+                name.removeprefix(self.wrapper),
+                *(f"{section}.{name}" for section in self.tag_sections if name in settings.tags),
+            ]
+            for name in settings.named
+            if name not in self.aliases.values()
+        }
+        self._parts = {path.partition(".")[0] for own in self.paths.values() for path in own}
         wanted = settings.features and (*settings.named, *self.aliases)
         self._flat = JsonReader(settings.max_message_bytes, wanted).flat
         self._said: set[str] = set()
@@ -65,6 +75,10 @@ class Envelope:
         if notice not in self._said and len(self._said) < 32:
             self._said.add(notice)
             self._activity.say(notice)
+
+    def _about(self, message: Fields) -> Fields:
+        """Nothing, unless a setting may want it. To keep and later free it costs a fifth more."""
+        return _NOTHING if self._parts.isdisjoint(message) else message
 
     def _check_count(self, count: int) -> None:
         if count > (most := self._settings.max_message_events):

@@ -39,9 +39,8 @@ class Prometheus(TaggedEnvelope):
         name = message.setdefault("name", labels.get(_NAME))
         if not (name and type(name) is str and "value" in message and self._fits(message)):
             return None
-        return self._items(
-            message, _series(name, labels), message.get("timestamp"), message["value"]
-        )
+        about, series = self._about(message), _series(name, labels)
+        return self._items(about, series, message.get("timestamp"), message["value"])
 
     def _answer(self, data: Any) -> list[Item] | None:
         if type(data) is not dict or data.get("resultType") not in ("matrix", "vector"):

@@ -34,7 +34,7 @@ def tabulate(
     rows, numbered = rows.repeat(counts), (counts > 1).repeat(counts) | envelope.always_numbered
     for part, columns in _split(objects, series, rows, 0, envelope.name):
         columns = columns.renamed(envelope.aliases)
-        _add_named(columns, abouts[part], envelope, settings)
+        _add_named(columns, abouts[part], envelope)
         _fill(columns, settings.timestamp, times[part])
         if numbered[part].any():
             _fill(columns, settings.id, _ids(offsets[rows[part]], numbered[part], id_prefix))
@@ -47,18 +47,13 @@ def _ids(offsets: Ints, numbered: Bools, prefix: str) -> list[str | None]:
     return [f"{prefix}{offset}#{place}" if needed else None for offset, place, needed in origins]
 
 
-def _add_named(
-    columns: Sparse, abouts: Sequence[Fields], envelope: Envelope, settings: InputSettings
-) -> None:
+def _add_named(columns: Sparse, abouts: Sequence[Fields], envelope: Envelope) -> None:
     """A name that is none of the event's own fields is looked for in the rest of its message."""
     parts = set[str]().union(*abouts)
-    for name in settings.named:
-        inner = name.removeprefix(envelope.wrapper)
-        paths = [inner] if inner.partition(".")[0] in parts else []
-        if name in settings.tags:
-            paths += [f"{section}.{name}" for section in envelope.tag_sections]
-        for path in paths if name not in envelope.aliases.values() else ():
-            _fill(columns, name, [_find(about, path) for about in abouts])
+    for name, paths in envelope.paths.items():
+        for path in paths:
+            if path.partition(".")[0] in parts:
+                _fill(columns, name, [_find(about, path) for about in abouts])
 
 
 def _fill(columns: Sparse, name: str, values: Sequence[Any]) -> None:

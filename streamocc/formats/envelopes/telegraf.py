@@ -82,4 +82,4 @@ class Telegraf(TaggedEnvelope):
             series = msgspec.structs.replace(series, counters=(_COUNTER_FIELD,))
         elif name == _COUNTER_MEASUREMENT:
             series = msgspec.structs.replace(series, counters=(*filter(is_counter_name, fields),))
-        return self._flat(fields), series, metric.get("timestamp"), metric
+        return self._flat(fields), series, metric.get("timestamp"), self._about(metric)
