@@ -117,10 +117,6 @@ class Outgoing(NamedTuple):
     headers: Sequence[Headers] | None = None
     times: Sequence[int] | None = None
 
-    def rows(self, rows: slice) -> "Outgoing":
-        headers, times = self.headers and self.headers[rows], self.times and self.times[rows]
-        return Outgoing(*self[:2], self.keys[rows], self.values[rows], headers, times)
-
 
 class Reader(ABC):
     """Reads committed records from given offsets. An offset that is gone is a BrokerError."""

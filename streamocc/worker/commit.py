@@ -89,12 +89,11 @@ class Committer:
         some: list[Outgoing] = []
         size = 0
         for batch in batches:
-            first = 0
-            for row, value in enumerate(batch.values):
-                if size and size + len(value or b"") > self._budget.bytes:
-                    yield [*some, batch.rows(slice(first, row))]
-                    some, size, first = [], 0, row
+            for key, value in zip(batch.keys, batch.values, strict=True):
+                if some and size + len(value or b"") > self._budget.bytes:
+                    yield some
+                    some, size = [], 0
+                some.append(batch._replace(keys=[key], values=[value]))
                 size += len(value or b"")
-            some.append(batch.rows(slice(first, None)))
-        if any(batch.values for batch in some):
+        if some:
             yield some

@@ -93,9 +93,10 @@ class Session:
         report(self._status, self._member.membership, self._assignment, self._feed, self._obstacles)
 
     def _rest(self, since: float) -> None:
-        """Commits cost the broker more than records do, so let a few records gather. Questions
-        that will soon be due are asked meanwhile, when no result waits for their answers."""
+        """Commits cost the broker more than records do, so let a few records gather. What will
+        soon be due is done meanwhile, when no result waits for it: snapshots, and questions."""
         pace = self._settings.kafka.commit_pace
+        self._advance({}, ahead=pace)
         self.doing = "poll"
         self._feed.refresh_ahead(wall_clock(), 2 * pace)
         self._outlets.refresh_ahead(2 * pace / 1000)
@@ -134,18 +135,18 @@ class Session:
             self._assignment.take_over(membership.assigned)
         return True
 
-    def _advance(self, inputs: Mapping[int, Input], *, last: bool = False) -> None:
-        self._score(inputs, last)
+    def _advance(self, inputs: Mapping[int, Input], *, last: bool = False, ahead: int = 0) -> None:
+        self._score(inputs, last, ahead)
         if self._undisturbed:
             self._commit()
         else:
             self._follow_group()
 
-    def _score(self, inputs: Mapping[int, Input], last: bool) -> None:
+    def _score(self, inputs: Mapping[int, Input], last: bool, ahead: int) -> None:
         now, assignment = wall_clock(), self._assignment
         jobs = {}
         for number, shard in sorted(assignment.shards.items()):
-            snapshot, taken = shard.wants_snapshot(now, last=last), inputs.get(number)
+            snapshot, taken = shard.wants_snapshot(now + ahead, last=last), inputs.get(number)
             if taken and shard.passes_over(taken, now):
                 self._status.move(shard)
                 taken = None

@@ -58,13 +58,16 @@ def join(member, partitions):
 def test_records_come_back_as_they_were_sent(deployment, cluster, first, opened):
     writer, reader = opened(cluster.writer()), opened(cluster.reader())
     keys, values, times = [b"k", None, b"gone"], [b"\xff", b"", None], [5000, 6000, 4000]
-    writer.send(Outgoing(*first, keys, values, [[("why", b"because")], [], []], times))
+    writer.send(Outgoing(*first, keys[:1], values[:1], None, times[:1]))
+    writer.send(Outgoing(*first, keys[1:2], values[1:2], [[("why", b"because")]], times[1:2]))
+    writer.send(Outgoing(*first, keys[2:], values[2:], None, times[2:]))
     writer.flush()
     reader.read_from(first, 0)
     messages = read_until(reader, first, 3)
     assert (messages.keys, messages.values, messages.times.tolist()) == (keys, values, times)
     assert messages.offsets.tolist() == [0, 1, 2]
-    assert deployment.records(first.topic)[0].headers() == [("why", b"because")]
+    headers = [record.headers() for record in deployment.records(first.topic)]
+    assert headers == [None, [("why", b"because")], None]
 
 
 @pytest.mark.parametrize("codec", ["gzip", "snappy", "lz4", "zstd"])

@@ -85,5 +85,5 @@ def _runs(batch: Any) -> Iterator[Run]:
 def _from_old_format(record: Any) -> Run:
     """Brokers still serve what was written before Kafka 0.11. The oldest of that has no time."""
     time = np.array([-1 if record.timestamp is None else record.timestamp])
-    (run,) = write_records([record.key], [record.value], None, time, 0)
+    (run,) = write_records([record.key], [record.value], (), time, 0)
     return run._replace(first_offset=record.offset)

@@ -105,8 +105,8 @@ class MendedFetcher(Fetcher):  # type: ignore[misc]
 
     @property
     def answered(self) -> bool:
-        """Whether the answer to a fetch waits for a poll."""
-        return bool(self._completed_fetches)
+        """Whether the answer to a fetch, or the rest of one, waits for a poll."""
+        return bool(self._completed_fetches or self._next_partition_records)
 
     def _append(self, drained: Any, part: _Fetched, most: int, update: bool) -> int:
         part.room, size, count = self.room, part.bytes_read, part.records_read

@@ -4,7 +4,8 @@ Sequence numbers, compression, checksums, retries and transactions all remain th
 """
 
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from kafka.record.default_records import DefaultRecordBatch
 from kafka.record.memory_records import MemoryRecordsBuilder
 
 from streamocc.kafka.kafka_python.records import Run, write_records
-from streamocc.kafka.transport import Outgoing
+from streamocc.kafka.transport import Headers, Outgoing
 
 _HEADER_BYTES = DefaultRecordBatch.HEADER_STRUCT.size
 
@@ -54,17 +55,23 @@ class WholeBatch(ProducerBatch):  # type: ignore[misc]
             raise error_of(0)
 
 
-def to_batches(producer: KafkaProducer, records: Outgoing) -> Iterator[WholeBatch]:
-    """Of records that name their partition."""
-    topic, number, keys, values, headers, given = records
-    config, first = producer.config, 0
-    times = np.empty(len(values), np.int64)
-    times[:] = given or time.time_ns() // 1_000_000
+def to_batches(
+    producer: KafkaProducer, partition: TopicPartition, parts: Iterable[Outgoing]
+) -> Iterator[WholeBatch]:
+    keys, values = list[bytes | None](), list[bytes | None]()
+    headers, stamps, now = list[Headers](), [], time.time_ns() // 1_000_000
+    for part in parts:
+        if part.headers:
+            headers += [*repeat([], len(values) - len(headers)), *part.headers]
+        keys += part.keys
+        values += part.values
+        stamps.append(np.full(len(part.values), part.times or now))
+    config, times, first = producer.config, np.concatenate(stamps, dtype=np.int64), 0
     room = min(config["batch_size"], config["max_request_size"]) - _HEADER_BYTES
     for run in write_records(keys, values, headers, times, room):
         producer._ensure_valid_record_size(_HEADER_BYTES + len(run.data))
         latest = int(times[first : (first := first + run.records)].max())
-        yield WholeBatch(TopicPartition(topic, number), run, latest, config["compression_attrs"])
+        yield WholeBatch(partition, run, latest, config["compression_attrs"])
 
 
 def enqueue(producer: KafkaProducer, batches: Collection[WholeBatch]) -> None:

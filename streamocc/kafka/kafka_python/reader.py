@@ -18,8 +18,6 @@ from streamocc.kafka.transport import POLL_BYTES, Member, Membership, Messages, 
 _JOIN_POLL_MS = 1500
 _TOP_UP_SECONDS = 0.025
 
-_Parts = dict[Partition, list[Messages]]
-
 
 class KafkaPythonReader(Reader):
     def __init__(self, settings: KafkaSettings, **group: Any) -> None:
@@ -37,6 +35,7 @@ class KafkaPythonReader(Reader):
             metrics_enabled=False,
         )
         self._fetcher = mend_fetcher(self._consumer)
+        self._polled_at = time.monotonic()
 
     def read_from(self, partition: Partition, offset: int) -> None:
         target = TopicPartition(*partition)
@@ -49,17 +48,24 @@ class KafkaPythonReader(Reader):
         self._consumer.pause(TopicPartition(*partition))
 
     def poll(self, timeout: float) -> dict[Partition, Messages]:
+        """The client keeps just one fetch ahead, and sent it at the last poll. So an answer that is
+        here lacks all that has come since, which would wait for one more commit. The next is worth
+        a short wait to a member, and to any caller with time to spare."""
         parts, self._fetcher.room = defaultdict[Partition, list[Messages]](list), POLL_BYTES
-        self._gather(parts, timeout)
+        stale, away = self._fetcher.answered, time.monotonic() - self._polled_at
+        count = self._gather(parts, timeout, self._next_poll)
+        small = 0 < 2 * count < self._next_poll and 2 * self._fetcher.room > POLL_BYTES
+        if stale and small and (timeout or isinstance(self, Member)):
+            self._gather(parts, min(away / 4, _TOP_UP_SECONDS), self._next_poll - count)
+        self._polled_at = time.monotonic()
         while self._fetcher.failures:
             at, offset, cause = self._fetcher.failures.pop()
             self._give_up(Partition(*at), offset, cause)
         return self._sized({source: Messages.joined(own) for source, own in parts.items()})
 
-    def _gather(self, parts: _Parts, timeout: float, already: int = 0) -> int:
-        """Returns how many records it has added to those that `parts` has `already`."""
+    def _gather(self, parts: dict[Partition, list[Messages]], timeout: float, most: int) -> int:
         with translated("read"):
-            polled = self._consumer.poll(int(timeout * 1000), self._next_poll - already)
+            polled = self._consumer.poll(int(timeout * 1000), most)
             if polled and not self._fetcher.answered and not self._fetcher.in_flight_fetches():
                 self._fetcher.send_fetches()  # kafka-python does so only if it hasn't had to wait
         for at, found in polled.items():
@@ -89,7 +95,6 @@ class KafkaPythonMember(KafkaPythonReader, Member):
             max_poll_interval_ms=settings.max_poll_interval,
         )
         self.membership = Membership()
-        self._polled_at = time.monotonic()
         self._consumer.subscribe([topic], listener=_Listener(self._consumer, self.membership))
 
     def poll(self, timeout: float) -> dict[Partition, Messages]:
@@ -102,16 +107,6 @@ class KafkaPythonMember(KafkaPythonReader, Member):
         while self.membership.assigned is None and time.monotonic() < deadline:
             super().poll(_JOIN_POLL_MS / 1000)
         return polled
-
-    def _gather(self, parts: _Parts, timeout: float, already: int = 0) -> int:
-        """The client keeps just one fetch ahead, and sent it at the last poll. So an answer that is
-        here lacks all that has come since, which would wait for one more commit."""
-        stale, away = self._fetcher.answered, time.monotonic() - self._polled_at
-        count = super()._gather(parts, timeout, already)
-        if stale and 0 < 2 * count < self._next_poll and 2 * self._fetcher.room > POLL_BYTES:
-            count += super()._gather(parts, min(away / 4, _TOP_UP_SECONDS), count)
-        self._polled_at = time.monotonic()
-        return count
 
     def committed(self, partition: Partition) -> int | None:
         with translated("read the group's offsets"):

@@ -63,12 +63,15 @@ def whole_records(data: bytes) -> tuple[int, int, int]:
 def write_records(
     keys: Sequence[bytes | None],
     values: Sequence[bytes | None],
-    headers: Sequence[Headers] | None,
+    headers: Sequence[Headers],
     times: Ints,
     batch_bytes: int,
 ) -> list[Run]:
-    """In runs of at most `batch_bytes`, but for a record that is larger by itself."""
-    tails = list(map(_encoded, headers)) if headers else []
+    """In runs of at most `batch_bytes`, but for a record that is larger by itself.
+
+    `headers` may end early.
+    """
+    tails = list(map(_encoded, headers))
     columns = [np.frombuffer(b"".join(filter(None, c)), np.uint8) for c in (keys, values, tails)]
     sizes = np.zeros((3, len(values)), np.int64)
     for own, column in zip(sizes, (keys, values, tails), strict=True):

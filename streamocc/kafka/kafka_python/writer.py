@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from kafka import KafkaProducer, errors
+from kafka import KafkaProducer, TopicPartition, errors
 from kafka.partitioner import murmur2
 
 from streamocc.config.cluster import KafkaSettings
@@ -34,7 +34,7 @@ class KafkaPythonWriter(Writer):
             max_block_ms=TIMEOUT_MS,
             metrics_enabled=False,
         )
-        self._unsent: list[WholeBatch] = []
+        self._unsent: dict[TopicPartition, list[Outgoing]] = {}
         if transactional_id:
             _outlive_coordinators(self._producer._sender._client)
             try:
@@ -46,17 +46,20 @@ class KafkaPythonWriter(Writer):
                 raise
 
     def send(self, records: Outgoing) -> None:
-        """They wait for the flush, so that one request adds all partitions to a transaction."""
+        """They wait for the flush, since each batch of a partition costs a round trip."""
         with translated(f"write to topic {records.topic}"):
             known = self._producer.partitions_for(records.topic)
             if (records.partition or 0) not in known:
                 missing = Partition(records.topic, records.partition or 0)
                 raise BrokerError(f"the producer has not yet heard of {missing}")
             for own in _by_partition(records, len(known)):
-                self._unsent += to_batches(self._producer, own)
+                self._unsent.setdefault(TopicPartition(*own[:2]), []).append(own)
 
     def flush(self) -> None:
-        batches, self._unsent = self._unsent, []
+        unsent, self._unsent, batches = self._unsent, {}, list[WholeBatch]()
+        for partition, records in unsent.items():
+            with translated(f"write to topic {partition.topic}"):
+                batches += to_batches(self._producer, partition, records)
         deadline = time.monotonic() + transport.TIMEOUT
         with translated("write"):
             enqueue(self._producer, batches)
