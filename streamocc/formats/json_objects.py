@@ -118,7 +118,8 @@ class JsonReader:
                 if suspects and shape and suspects.may_fit(shape):
                     raise IrregularError
                 continue
-            rows = np.delete(np.arange(len(messages)), list(rejections))
+            rows = np.arange(len(messages))
+            rows = np.delete(rows, list(rejections)) if rejections else rows
             refused = [Rejection(int(offsets[row]), *why) for row, why in rejections.items()]
             return [self._table(layout, objects, rows)] if objects else [], refused
         raise IrregularError
