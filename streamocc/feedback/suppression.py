@@ -1,5 +1,6 @@
 """False alarms that keep coming back in the same form stop flagging."""
 
+from functools import cached_property
 from typing import Self
 
 import msgspec
@@ -21,7 +22,7 @@ ANY_KEY = 0  # also the key of events that have none
 _PURITY = 0.55  # a cluster has about 0.9, and an even scatter about a third
 
 
-class Suppression(msgspec.Struct, frozen=True):
+class Suppression(msgspec.Struct, frozen=True, dict=True):
     """The false alarms that form clusters.
 
     Wrong labels also call flags false, but those are scattered, or lie among confirmed anomalies.
@@ -60,22 +61,28 @@ class Suppression(msgspec.Struct, frozen=True):
     def apply(self, keys: Hashes, scaled: Array, scores: Floats) -> Floats:
         """An event within reach of a cluster, that scores alike, gets a plain score instead."""
         high, lowered, keys = np.flatnonzero(scores > PLAIN), scores.copy(), keys.astype(np.uint32)
-        for key in {ANY_KEY, *keys[high].tolist()}.intersection(self.keys.tolist()):
-            own, rows = self.keys == key, high if key == ANY_KEY else high[keys[high] == key]
-            lowest, highest = (
-                _FLOOR * np.median(self.scores[own]),
-                _HEADROOM * self.scores[own].max(),
-            )
+        for key in {ANY_KEY, *keys[high].tolist()}.intersection(self._clusters):
+            lowest, highest, members = self._clusters[key]
+            rows = high if key == ANY_KEY else high[keys[high] == key]
             if not len(rows := rows[(scores[rows] > lowest) & (scores[rows] < highest)]):
                 continue
             points = excess(scaled[rows])
-            gaps = squared_gaps(points, self.points[own])
+            gaps = squared_gaps(points, members)
             rows = rows[gaps < _REACH**2 * (points**2).sum(axis=1)]
             lowered[rows] = PLAIN * scores[rows] / (1 + scores[rows])
         return lowered
 
+    @cached_property
+    def _clusters(self) -> dict[int, tuple[float, float, Floats]]:
+        """By key: the scores between which an event is alike, and the points."""
+        clusters = {}
+        for key in set(self.keys.tolist()):
+            scores = self.scores[own := self.keys == key]
+            clusters[key] = _FLOOR * np.median(scores), _HEADROOM * scores.max(), self.points[own]
+        return clusters
+
 
 def excess(scaled: Array) -> Floats:
     """How far each feature is outside its ordinary range."""
-    features = np.nan_to_num(scaled).astype(float)
-    return np.asarray(features - features.clip(-_NOISE, _NOISE))
+    features = scaled.astype(float)
+    return np.asarray(np.copysign(np.fmax(np.abs(features) - _NOISE, 0.0), features))
