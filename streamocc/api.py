@@ -131,7 +131,7 @@ class Detector:
     def label(
         self, ids: Sequence[str | int] | Array, anomalous: Sequence[int] | Array
     ) -> list[str | int]:
-        """Say which rows were anomalies. It takes effect within the next 4,096 rows.
+        """Say which rows were anomalies. It takes effect within the next 1,024 rows.
 
         Returns, and warns of, the ids that meet no row. Their labels wait, in case they are early.
         """

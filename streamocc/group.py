@@ -1,7 +1,7 @@
 """All that is learned of the kinds of events that have the same fields.
 
-Events pass the stages one way, in the order of `pipeline.py`. What is learned from labels, and
-what all keys share, changes only between blocks, in `Group.end_block`.
+Events pass the stages one way, in the order of `pipeline.py`. What all keys share changes only
+between blocks, in `Group.end_block`, and what labels teach only between rounds, in `Group.learn`.
 """
 
 from collections.abc import Iterator
@@ -117,15 +117,27 @@ class Group:
             return []
         stages.ensemble.fitter.end_block(progress.seen, stages.keys.used)
         stages.threshold.end_block()
-        team = stages.feedback.team
-        progress.target = stages.feedback.learn(stages.threshold)
-        stages.audits.aim_at(*stages.feedback.leads())
-        stages.threshold.steer(progress.target, at_once=stages.feedback.team != team)
-        stages.threshold.expect(corrected=bool(stages.feedback.team))
+        self.learn()
         if stages.ensemble.fitter.last_refit == progress.seen:
             stages.extractor.review(stages.keys.used, self._activity)
         census.review(time, stages.keys.used, self._settings.input, self._activity)
         return self._reshape(time)
+
+    def learn(self) -> None:
+        """From the labels that have been heard."""
+        if not (stages := self.stages):
+            return
+        team = stages.feedback.team
+        self.progress.target = stages.feedback.learn(stages.threshold)
+        stages.audits.aim_at(*stages.feedback.leads())
+        stages.threshold.steer(self.progress.target, at_once=stages.feedback.team != team)
+        stages.threshold.expect(corrected=bool(stages.feedback.team))
+
+    def keys_among_last(self, events: int) -> int:
+        if not (stages := self.stages):
+            return 0
+        lasts = stages.keys.records["last"][1 : stages.keys.used + 1]
+        return int(np.count_nonzero(lasts > self.progress.seen - events))
 
     @property
     def key_memory(self) -> int:

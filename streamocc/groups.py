@@ -22,11 +22,11 @@ from streamocc.stages import KEY_MEMORY, Stages
 from streamocc.state.packing import Changes, Parts
 from streamocc.state.store import Store
 
-# A block and its end take about a millisecond, so only where that is time well spent are blocks
+# A block and its end take about a millisecond, so only where that is time well spent are rounds
 # short: at the start, and where events come less often than every ten seconds.
-_BLOCK, _SHORT_BLOCK = 1024, 256
+_ROUND, _SHORT_ROUND = 1024, 256
 _YOUTH, _SLOW = 8192, 10_000
-_MOST_STRETCH = 8  # a block is as many times longer as it has groups, so each gets many events
+_MOST_FOR_GROUPS, _MOST_FOR_KEYS = 8, 4  # rounds in a block
 _ESTABLISHED = 4096  # events from a kind's first to its last: less may be one burst of a slow kind
 _ABANDONED = 65_536  # events, after which a group's place may go to another
 
@@ -38,8 +38,10 @@ class _State(msgspec.Struct):
     refused: bool = False  # in this block, a kind found no group
     seen: int = 0
     block_start: int = 0
-    block_end: int = _SHORT_BLOCK
+    block_end: int = _SHORT_ROUND
     block_time: int = 0  # of the last event of the block before
+    round: int = _SHORT_ROUND  # events; a block is one round or several
+    lesson: int | None = None  # the end of the round in which labels have come
 
 
 class Detected(NamedTuple):
@@ -72,8 +74,13 @@ class Groups:
 
     @property
     def room(self) -> int:
-        """How many events can come before the block ends."""
-        return self._state.block_end - self._state.seen
+        """How many events can come before the block ends, or labels take effect."""
+        state = self._state
+        return min(state.block_end, state.lesson or state.block_end) - state.seen
+
+    @property
+    def at_block_end(self) -> bool:
+        return self._state.seen == self._state.block_end
 
     @property
     def seen(self) -> int:
@@ -103,7 +110,7 @@ class Groups:
         state, name = self._state, identity(None, keyed=keyed)
         state.routes = Routes({name: 0}, {name: 0})
         state.groups[0], state.seen = progress, progress.seen
-        state.block_start, state.block_end = state.seen, state.seen + _SHORT_BLOCK
+        state.block_start, state.block_end = state.seen, state.seen + _SHORT_ROUND
         self.each[0] = Group(0, progress, self._settings, self._activity, stages)
 
     def detect(self, events: Events, learn: Bools, ignored: Spans) -> Detected:
@@ -132,6 +139,19 @@ class Groups:
             scores[rows] = self.each[number].peek(own)
         return scores
 
+    def expect_label(self, after: int) -> None:
+        """It comes after so many more events, and is to take effect at the end of that round."""
+        state = self._state
+        if after < self.room:
+            place = state.seen + after
+            state.lesson = place + state.round - (place - state.block_start) % state.round
+
+    def learn(self) -> None:
+        """When there is no room left, and the block goes on."""
+        self._state.lesson = None
+        for group in self.each.values():
+            group.learn()
+
     def end_block(self, time: int) -> list[Alert]:
         """`time` is that of its last event. Returns the alerts that this closes."""
         state = self._state
@@ -140,14 +160,12 @@ class Groups:
         Budget.share_out([each.threshold.budget for each in self.stages if each.threshold.budget])
         waiting = [stages.feedback.waiting for stages in self.stages]
         share_budget(waiting, self._settings.feedback.max_bytes)
-        active = np.count_nonzero(state.attendance.entries["last"] > state.block_start)
+        state.round, rounds = self._next_block(time)
         if len(self.each) > 1:
             alerts += self._review(time)
         state.routes.trim()
-        slow = abs(time - state.block_time) > _SLOW * (state.seen - state.block_start)
-        length = _SHORT_BLOCK if slow or state.seen < _YOUTH else _BLOCK
-        state.block_start, state.block_time = state.seen, time
-        state.block_end = state.seen + length * min(max(int(active), 1), _MOST_STRETCH)
+        state.block_start, state.block_time, state.lesson = state.seen, time, None
+        state.block_end = state.seen + rounds * state.round
         return alerts
 
     def save(self) -> Changes:
@@ -155,6 +173,17 @@ class Groups:
         for stages in self.stages:
             changes |= stages.save()
         return changes
+
+    def _next_block(self, time: int) -> tuple[int, int]:
+        """The length of a round, and how many. Groups and keys that take turns each move on more
+        slowly, so they get more."""
+        state = self._state
+        events, young = state.seen - state.block_start, state.seen < _YOUTH
+        groups = int(np.count_nonzero(state.attendance.entries["last"] > state.block_start))
+        keys = 0 if young else sum(group.keys_among_last(events) for group in self.each.values())
+        rounds = max(min(groups, _MOST_FOR_GROUPS), min(keys // 2, _MOST_FOR_KEYS), 1)
+        slow = abs(time - state.block_time) > _SLOW * events
+        return _SHORT_ROUND if slow or young else _ROUND, rounds
 
     def _found(self, number: int, first: Events) -> None:
         progress = Progress()

@@ -231,9 +231,14 @@ class Task:
         return self.entities.describe(events, learn) if self.entities and len(events) else events
 
     def _end_block(self, events: Events) -> list[Alert]:
-        """If these events have brought the block to its end."""
+        """If these events have brought the block to its end, or a round that had labels."""
         groups = self._state.groups
         if groups.room:
+            return []
+        if self.entities:
+            self.entities.learn()
+        if not groups.at_block_end:
+            groups.learn()
             return []
         if self.entities:
             self.entities.end_block([stages.schema for stages in groups.stages])
@@ -249,6 +254,7 @@ class Task:
             ignored = self._hearing.standing.ignores(offered.key_hashes(), offered.times)
             self._described(offered, ~ignored)
         run, left = offered[:0], len(offered)
+        self._room(offered, step.labels)
         for run, _ in self._blocks(offered, Labels.none()) if learning else ():
             self._detect(run, self._hearing.standing.ignores(run.key_hashes(), run.times))
             if left := left - len(run):
@@ -271,13 +277,18 @@ class Task:
 
     def _blocks(self, events: Events, labels: Labels) -> Iterator[tuple[Events, Labels]]:
         """Split the input wherever a block may end. Labels after that point wait their turn."""
-        while len(events) >= (room := self._state.groups.room):
+        while len(events) >= (room := self._room(events, labels)):
             heard, labels = labels.split(events.offsets[room - 1])
             yield events[:room], heard
             events = events[room:]
             if not len(events) and not len(labels):
                 return
         yield events, labels
+
+    def _room(self, events: Events, labels: Labels) -> int:
+        if len(labels):
+            self._state.groups.expect_label(int(events.offsets.searchsorted(labels.before[0])))
+        return self._state.groups.room
 
     def _decide(self, detected: Detected, ignored: Bools) -> Decisions:
         if (results := detected.results) is None:

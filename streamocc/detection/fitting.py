@@ -32,11 +32,8 @@ _REFIT_AFTER = 4  # windows' worth of events; sooner while a baseline is young
 _PARTITION_REFIT_AFTER = 4096  # events
 _SAMPLE = 512  # rows of all the windows, for the shared models
 _CALIBRATION_ROWS = 256
-_UPDATE_STRIDE, _MIN_UPDATE = 4, 96  # one event in 4 goes into a gradient step of at least 96
+_UPDATE_STRIDE, _MIN_UPDATE, _MAX_UPDATE = 4, 96, 256  # events for each row; rows of a step
 _LONE_STRIDE = 28  # a series of one feature is scored by its forecasts, so it needs far fewer
-# A step costs as much as a hundred events, and keys that report in turn each move on more slowly.
-# So it waits for that many rows from each of up to 8 keys, and takes at most 256 of them.
-_AWAITED_KEYS, _MAX_UPDATE = 8, 256
 _VALUES_AT_ONCE = 2**17
 _SETTLED = 2048  # events, after which a window shows how far a series strays
 
@@ -44,7 +41,6 @@ _SETTLED = 2048  # events, after which a window shows how far a series strays
 class _Progress(msgspec.Struct):
     last_refit: int = 0  # of the shared models, in the partition's events
     sample: list[Floats] = []  # whitened rows, for the next update
-    sampled: list[int] = []  # the first few slots that those are of
 
 
 class Fitter:
@@ -81,19 +77,13 @@ class Fitter:
             raw[:, column] = model.score(rows)
         return raw, rows.white
 
-    def sample(self, slots: Ints, white: Floats, scores: Floats, series: Bools, seen: int) -> None:
+    def sample(self, white: Floats, scores: Floats, series: Bools, seen: int) -> None:
         """Keep some of the ordinary events after the first `seen` for the next update."""
-        progress, some = (
-            self._progress,
-            np.arange(-seen % _UPDATE_STRIDE, len(slots), _UPDATE_STRIDE),
-        )
+        some = np.arange(-seen % _UPDATE_STRIDE, len(scores), _UPDATE_STRIDE)
         if white.shape[1] == 1:
             some = some[~series[some] | ((seen + some) % _LONE_STRIDE == 0)]
         if len(some) and len(some := some[scores[some] <= UNUSUAL]):
-            progress.sample.append(white[some])
-            if len(progress.sampled) < _AWAITED_KEYS:
-                sampled = dict.fromkeys(progress.sampled + slots[some].tolist())
-                progress.sampled = list(sampled)[:_AWAITED_KEYS]
+            self._progress.sample.append(white[some])
 
     def begin(self, seen: int, keys: int) -> None:
         """Fit everything to the baselines of so many keys, as they stand."""
@@ -110,9 +100,9 @@ class Fitter:
 
     def end_block(self, seen: int, keys: int) -> None:
         progress = self._progress
-        if sum(map(len, progress.sample)) >= _MIN_UPDATE * max(len(progress.sampled), 1):
+        if sum(map(len, progress.sample)) >= _MIN_UPDATE:
             rows = spaced(np.concatenate(progress.sample), _MAX_UPDATE)
-            progress.sample, progress.sampled = [], []
+            progress.sample = []
             with one_thread():
                 for model in self.models:
                     model.update(rows)

@@ -94,8 +94,11 @@ class Entities:
         )
         return msgspec.structs.replace(events, background=background)
 
-    def end_block(self, schemas: Sequence[Schema]) -> None:
+    def learn(self) -> None:
+        """From the labels that have been heard."""
         self.shares.learn(self._rates.slots)
+
+    def end_block(self, schemas: Sequence[Schema]) -> None:
         self._numbers.choose(schemas, self._activity)
         self._rarity.review()
         self._typical.review()

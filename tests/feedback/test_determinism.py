@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
+from streamocc.formats.columns import to_events
+from streamocc.records import Labels, Texts
 from tests.detection.streams import as_events
-from tests.driver import Driver
+from tests.driver import START, Driver
 from tests.feedback.teaching import label, subtle, taught
 
 
@@ -61,3 +63,29 @@ def test_polls_peeks_and_restarts_change_nothing(objective):
     assert "svm" in results[-1]["scores"]
     assert polled.count("threshold_moves", "down") == whole.count("threshold_moves", "down")
     assert polled.count("feedback_labels", "threshold") == 0
+
+
+def test_among_many_keys_labels_take_effect_within_a_round_however_they_are_batched():
+    """A block is then four rounds long."""
+    (rows, anomalous), hosts = subtle(14_000, share=0.06), np.arange(14_000) % 12
+
+    places = np.repeat([8600, 12_600], 4000)
+    numbers = places - 1 - np.arange(8000) % 4000
+    ids = Texts.of(list(map(str, numbers))).hashes
+    labels = Labels(ids, START + 1000 * places, anomalous[numbers], places)
+
+    def run(size, labels):
+        driver, scores = Driver("input.key=host"), []
+        columns = {f"x{n}": column for n, column in enumerate(rows.T)} | {"host": hosts}
+        events, _ = to_events(columns, *driver.advance(len(rows)), "", driver.settings.input)
+        for first in range(0, len(rows), size):
+            driver.snapshot()
+            heard, labels = labels.split(first + size - 1)
+            outputs = driver.process(events[first : first + size], heard)
+            scores += [output.results.scores for output in outputs]
+            driver.restart()
+        return np.nan_to_num(np.concatenate(scores))
+
+    whole = run(14_000, labels)
+    assert 8600 < (whole != run(14_000, Labels.none())).argmax() <= 8600 + 1024
+    assert (whole == run(875, labels)).all()
