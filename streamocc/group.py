@@ -25,6 +25,7 @@ from streamocc.stages import Stages
 from streamocc.state.packing import Parts
 
 _FEWEST_KEYS = 64  # that a group has room for, whatever the others take
+_PATIENCE = 4  # rounds
 
 
 class Progress(msgspec.Struct):
@@ -133,11 +134,22 @@ class Group:
         stages.threshold.steer(self.progress.target, at_once=stages.feedback.team != team)
         stages.threshold.expect(corrected=bool(stages.feedback.team))
 
-    def keys_among_last(self, events: int) -> int:
+    def patience(self, events: int) -> int | None:
+        """How many rounds its shared models can wait for an update, by its last `events`.
+
+        Keys that report in turn each move on more slowly, and series of one value are scored by
+        their forecasts.
+        """
         if not (stages := self.stages):
-            return 0
-        lasts = stages.keys.records["last"][1 : stages.keys.used + 1]
-        return int(np.count_nonzero(lasts > self.progress.seen - events))
+            return None
+        used = slice(1, stages.keys.used + 1)
+        active = stages.keys.records["last"][used] > self.progress.seen - events
+        if (
+            len(stages.schema) == 1
+            and stages.extractor.forecasts.keys["series"][used][active].all()
+        ):
+            return 2 * _PATIENCE
+        return min(max(int(np.count_nonzero(active)) // 2, 1), _PATIENCE)
 
     @property
     def key_memory(self) -> int:

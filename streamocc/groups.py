@@ -26,7 +26,7 @@ from streamocc.state.store import Store
 # short: at the start, and where events come less often than every ten seconds.
 _ROUND, _SHORT_ROUND = 1024, 256
 _YOUTH, _SLOW = 8192, 10_000
-_MOST_FOR_GROUPS, _MOST_FOR_KEYS = 8, 4  # rounds in a block
+_MOST_ROUNDS = 8  # in a block
 _ESTABLISHED = 4096  # events from a kind's first to its last: less may be one burst of a slow kind
 _ABANDONED = 65_536  # events, after which a group's place may go to another
 
@@ -175,15 +175,14 @@ class Groups:
         return changes
 
     def _next_block(self, time: int) -> tuple[int, int]:
-        """The length of a round, and how many. Groups and keys that take turns each move on more
-        slowly, so they get more."""
+        """The length of a round, and how many: one for each group, or as many as can be waited."""
         state = self._state
         events, young = state.seen - state.block_start, state.seen < _YOUTH
-        groups = int(np.count_nonzero(state.attendance.entries["last"] > state.block_start))
-        keys = 0 if young else sum(group.keys_among_last(events) for group in self.each.values())
-        rounds = max(min(groups, _MOST_FOR_GROUPS), min(keys // 2, _MOST_FOR_KEYS), 1)
         slow = abs(time - state.block_time) > _SLOW * events
-        return _SHORT_ROUND if slow or young else _ROUND, rounds
+        groups = int(np.count_nonzero(state.attendance.entries["last"] > state.block_start))
+        waits = filter(None, (group.patience(events) for group in self.each.values()))
+        rounds = max(groups, 1 if young else min(waits, default=1))
+        return _SHORT_ROUND if slow or young else _ROUND, min(rounds, _MOST_ROUNDS)
 
     def _found(self, number: int, first: Events) -> None:
         progress = Progress()

@@ -86,7 +86,7 @@ class Ensemble:
         if adopted:
             self._activity.count(BASELINE_CHANGES, adopted)
             self._activity.say("a change has lasted, so it is the new baseline")
-        fitter.sample(white, reading.scores, features.forecast.series[rows], seen)
+        fitter.sample(white, reading.scores, seen)
         fitter.refit_keys(due)
         return reading
 

@@ -5,7 +5,6 @@ import numpy as np
 
 from streamocc.activity import Activity, Counted
 from streamocc.arrays import (
-    Bools,
     Floats,
     Ints,
     one_thread,
@@ -33,7 +32,6 @@ _PARTITION_REFIT_AFTER = 4096  # events
 _SAMPLE = 512  # rows of all the windows, for the shared models
 _CALIBRATION_ROWS = 256
 _UPDATE_STRIDE, _MIN_UPDATE, _MAX_UPDATE = 4, 96, 256  # events for each row; rows of a step
-_LONE_STRIDE = 28  # a series of one feature is scored by its forecasts, so it needs far fewer
 _VALUES_AT_ONCE = 2**17
 _SETTLED = 2048  # events, after which a window shows how far a series strays
 
@@ -77,13 +75,11 @@ class Fitter:
             raw[:, column] = model.score(rows)
         return raw, rows.white
 
-    def sample(self, white: Floats, scores: Floats, series: Bools, seen: int) -> None:
+    def sample(self, white: Floats, scores: Floats, seen: int) -> None:
         """Keep some of the ordinary events after the first `seen` for the next update."""
-        some = np.arange(-seen % _UPDATE_STRIDE, len(scores), _UPDATE_STRIDE)
-        if white.shape[1] == 1:
-            some = some[~series[some] | ((seen + some) % _LONE_STRIDE == 0)]
-        if len(some) and len(some := some[scores[some] <= UNUSUAL]):
-            self._progress.sample.append(white[some])
+        some = slice(-seen % _UPDATE_STRIDE, len(scores), _UPDATE_STRIDE)
+        if some.start < some.stop and len(rows := white[some][scores[some] <= UNUSUAL]):
+            self._progress.sample.append(rows)
 
     def begin(self, seen: int, keys: int) -> None:
         """Fit everything to the baselines of so many keys, as they stand."""
