@@ -1,7 +1,7 @@
 """All that is learned of the kinds of events that have the same fields.
 
-Events pass the stages one way, in the order of `pipeline.py`. What is learned from labels, and
-what all keys share, changes only between blocks, in `Group.end_block`.
+Events pass the stages one way, in the order of `pipeline.py`. What all keys share changes only
+between blocks, in `Group.end_block`, and what labels teach only between rounds, in `Group.learn`.
 """
 
 from collections.abc import Iterator
@@ -25,6 +25,7 @@ from streamocc.stages import Stages
 from streamocc.state.packing import Parts
 
 _FEWEST_KEYS = 64  # that a group has room for, whatever the others take
+_PATIENCE = 4  # rounds
 
 
 class Progress(msgspec.Struct):
@@ -117,15 +118,38 @@ class Group:
             return []
         stages.ensemble.fitter.end_block(progress.seen, stages.keys.used)
         stages.threshold.end_block()
-        team = stages.feedback.team
-        progress.target = stages.feedback.learn(stages.threshold)
-        stages.audits.aim_at(*stages.feedback.leads())
-        stages.threshold.steer(progress.target, at_once=stages.feedback.team != team)
-        stages.threshold.expect(corrected=bool(stages.feedback.team))
+        self.learn()
         if stages.ensemble.fitter.last_refit == progress.seen:
             stages.extractor.review(stages.keys.used, self._activity)
         census.review(time, stages.keys.used, self._settings.input, self._activity)
         return self._reshape(time)
+
+    def learn(self) -> None:
+        """From the labels that have been heard."""
+        if not (stages := self.stages):
+            return
+        team = stages.feedback.team
+        self.progress.target = stages.feedback.learn(stages.threshold)
+        stages.audits.aim_at(*stages.feedback.leads())
+        stages.threshold.steer(self.progress.target, at_once=stages.feedback.team != team)
+        stages.threshold.expect(corrected=bool(stages.feedback.team))
+
+    def patience(self, events: int) -> int | None:
+        """How many rounds its shared models can wait for an update, by its last `events`.
+
+        Keys that report in turn each move on more slowly, and series of one value are scored by
+        their forecasts.
+        """
+        if not (stages := self.stages):
+            return None
+        used = slice(1, stages.keys.used + 1)
+        active = stages.keys.records["last"][used] > self.progress.seen - events
+        if (
+            len(stages.schema) == 1
+            and stages.extractor.forecasts.keys["series"][used][active].all()
+        ):
+            return 2 * _PATIENCE
+        return min(max(int(np.count_nonzero(active)) // 2, 1), _PATIENCE)
 
     @property
     def key_memory(self) -> int:
