@@ -1,5 +1,6 @@
 """Fetches for several tasks at once, in bounded memory."""
 
+import itertools
 import logging
 import math
 import sys
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 _REFRESH_MS = 1000
 _REGISTRY_RETRY_MS = 3000
 _RESULT_BYTES = 200
+_MOST_SPANS = 8
 _BURST = 1000  # a poll this large may be the start of a backlog, so look at the ends again
 
 
@@ -64,6 +66,8 @@ class Feed:
         self._retry_at = 0
         self._stale = True
         self._index = LabelIndex()
+        self._queues: dict[int | None, LabelQueue] = {}
+        self._turn, self._turns = itertools.count(1), dict[int, int]()  # each task's last
         self._several = False  # the events topic has more than one partition
 
     def open(self, number: int, cursor: Cursor) -> None:
@@ -72,13 +76,14 @@ class Feed:
         self._several = self._several or self._cluster.partition_count(topics.events) > 1
         if self._shares_labels:
             early = cursor.early or Window(cursor.labels, cursor.labels)
-        self.cursors[number] = replace(cursor, early=early)
+        self.cursors[number], self._turns[number] = replace(cursor, early=early), 0
         self._stale = True
 
     def forget_all(self) -> None:
         """After a rebalance, which has paused every partition of the events."""
         self.events.clear()
         self.cursors.clear()
+        self._queues.clear()
         self.awaiting_schemas.clear()
         self.unreadable = {
             p: e for p, e in self.unreadable.items() if p in self.labels_topic.starts
@@ -122,33 +127,28 @@ class Feed:
         polled, now = self._polled
         for number, stream in self.events.items():
             self._receive(stream, polled.get(stream.partition), now, self.cursors[number].clock)
-        held = sum(
-            stream.messages.size + (self.yields.get(number) or _RESULT_BYTES) * len(stream.messages)
-            for number, stream in self.events.items()
-        )
-        inputs, share, self._rationed = {}, min(budget / max(held, 1), 1), False
-        queues: dict[int | None, LabelQueue] = {}
-        for number, stream in self.events.items():
-            own = number if self._settings.labels.copartitioned else None
-            if own not in queues:
-                streams = [self.labels[n] for n in sorted(self.labels) if own in (n, None)]
-                queues[own] = LabelQueue(streams)
-            cursor, heard = self.cursors[number], queues[own]
+        self._queues = {own: queue for own, queue in self._queues.items() if queue.current}
+        inputs, self._rationed = dict[int, Input](), False
+        # Every batch has its price, so in a backlog the partitions take turns at large ones.
+        for number in sorted(self.events, key=lambda n: (self.events[n].lagging, self._turns[n])):
+            stream, cursor, queue = self.events[number], self.cursors[number], self._queue(number)
             # With no new event, labels can only be heard if no event is known to be on its way.
-            if stream.fetched == cursor.events and (
-                stream.lagging
-                or all(
-                    each.fetched <= cursor.labels[each.partition.number] for each in heard.streams
-                )
-            ):
+            if stream.fetched == cursor.events and (stream.lagging or queue.heard_by(cursor)):
                 continue
-            most = math.ceil(share * len(stream.messages))
-            taken = merge(stream, heard, self._index, cursor, most)._replace(traffic=self._traffic)
-            self._rationed |= len(taken.messages) == most < len(stream.messages)
+            count, each = len(stream.messages), self.yields.get(number) or _RESULT_BYTES
+            size = stream.messages.size + each * count
+            if size > budget and inputs:
+                self._rationed = True
+                continue
+            most = math.ceil(count * budget / size) if size > budget else count
+            taken = merge(stream, queue, self._index, cursor, most)._replace(traffic=self._traffic)
+            self._rationed |= len(taken.messages) == most < count
             self._rationed |= bool(taken.sieve and taken.sieve.leaps)
             if taken.cursor != cursor:
                 inputs[number], self.cursors[number] = taken, taken.cursor
                 stream.drop_before(taken.cursor.events)
+                budget = max(budget - taken.messages.size - each * len(taken.messages), 0)
+                self._turns[number] = next(self._turn)
         return inputs
 
     @property
@@ -223,6 +223,14 @@ class Feed:
         topic, own = self._settings.topics.labels, self._settings.labels.copartitioned
         return self._several and bool(topic) and not own
 
+    def _queue(self, number: int) -> LabelQueue:
+        """Of the labels that this task hears."""
+        own = number if self._settings.labels.copartitioned else None
+        if own not in self._queues:
+            streams = [self.labels[n] for n in sorted(self.labels) if own in (n, None)]
+            self._queues[own] = LabelQueue(streams)
+        return self._queues[own]
+
     def _align_labels(self) -> None:
         """Hold each labels partition from where the slowest task that hears it stands."""
         for partition in self.labels_topic.starts:
@@ -238,6 +246,8 @@ class Feed:
                     furthest = max(cursor.labels[number] for cursor in cursors)
                     stream.end = max(stream.end, min(furthest, self._end(partition)))
                 continue
+            if stream or cursors:
+                self._queues.clear()
             if stream:
                 self.labels.pop(number).set_reading(False)
             if offset is not None and partition not in self.unreadable:
@@ -263,7 +273,10 @@ class Feed:
         streams = [*self.events.values(), *self.labels.values()]
         for stream in streams:
             stream.stop = self._stops.get(stream.partition, NO_STOP)
-        room = [not stream.full for stream in streams]
+        # Each task's events are fetched in long stretches, so shared labels must span several.
+        spans = max(min(len(self.events), _MOST_SPANS) // max(len(self.labels), 1), 1)
+        room = [each.has_room() for each in self.events.values()]
+        room += [each.has_room(spans) for each in self.labels.values()]
         hopeful = any(free and stream.lagging for stream, free in zip(streams, room, strict=True))
         stuck = not (hopeful or self._rationed)
         for stream, free in zip(streams, room, strict=True):

@@ -70,17 +70,18 @@ class LabelQueue:
     def __init__(self, streams: Sequence[LabelStream]) -> None:
         self.streams, self.width = streams, 1 + len(streams)
         self.numbers = [stream.partition.number for stream in streams]
+        self._progress = [(stream.fetched, stream.lagging) for stream in streams]
         each = [
             np.maximum.accumulate(stream.messages.times) * self.width + place
             for place, stream in enumerate(streams, 1)
         ]
         lagging = (own for stream, own in zip(streams, each, strict=True) if stream.lagging)
         self._limit = min((int(own[-1]) if len(own) else -1 for own in lagging), default=_NO_LIMIT)
-        # As far as a task may have come whose early labels are all in hand.
-        self._fetched = np.array([_NO_LIMIT if not s.lagging else s.fetched for s in streams], int)
-        self._firsts = np.array([stream.offset_of(0) for stream in streams], np.int64)
+        self._fetched = np.array([stream.fetched for stream in streams], np.int64)
+        self._lagging = np.array([stream.lagging for stream in streams], bool)
+        self._lasts = np.array([s.messages.offsets[-1] if s.messages else -1 for s in streams], int)
         nexts = (np.append(s.messages.offsets, s.fetched)[1:] for s in streams)
-        ranks = np.concatenate([self._firsts[:0], *each])
+        ranks = np.concatenate([self._fetched[:0], *each])
         order = ranks.argsort(kind="stable")
         self.ranks = ranks[order]
         self.homes = self.ranks % self.width - 1
@@ -89,9 +90,18 @@ class LabelQueue:
         self.decoded = decoded.take(order)
         self._offsets = self.decoded["offset"].copy()
 
+    @property
+    def current(self) -> bool:
+        return self._progress == [(stream.fetched, stream.lagging) for stream in self.streams]
+
+    def heard_by(self, cursor: Cursor) -> bool:
+        """Whether it holds nothing past this cursor."""
+        return all(s.fetched <= cursor.labels[s.partition.number] for s in self.streams)
+
     def limit(self, starts: Ints) -> int:
         """No record that is still to be fetched can come before one of this rank."""
-        return -1 if (starts > self._fetched).any() else self._limit
+        awaits_early_ones = (starts > self._fetched)[self._lagging].any()
+        return -1 if awaits_early_ones else self._limit
 
     def unheard(self, starts: Ints, limit: int) -> Ints:
         """The rows from these offsets on, and up to this rank."""
@@ -99,7 +109,7 @@ class LabelQueue:
         return np.flatnonzero(self._offsets[:count] >= starts[self.homes[:count]])
 
     def ends(self, starts: Ints, rows: Ints) -> Ints:
-        ends = np.maximum(starts, self._firsts)
+        ends = np.where(starts > self._lasts, np.maximum(starts, self._fetched), starts)
         np.maximum.at(ends, self.homes[rows], self._nexts[rows])
         return ends
 

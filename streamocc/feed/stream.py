@@ -47,9 +47,10 @@ class Stream:
     def lagging(self) -> bool:
         return self.fetched < self.end
 
-    @property
-    def full(self) -> bool:
-        return len(self.messages) >= _MAX_RECORDS or self.messages.size >= _MAX_BYTES
+    def has_room(self, buffers: int = 1) -> bool:
+        """A pause throws away what the client has fetched ahead, so it lasts until half is used."""
+        filled = max(len(self.messages) / _MAX_RECORDS, self.messages.size / _MAX_BYTES) / buffers
+        return filled < (1 if self.reading else 0.5)
 
     def set_reading(self, reading: bool) -> None:
         reading &= self.fetched < self.stop and not self.unreadable

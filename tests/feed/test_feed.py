@@ -134,6 +134,20 @@ def test_a_task_that_rests_holds_back_no_other_and_misses_nothing(lists, seed, r
     assert met[1] == plain_merge(times, [EVENTS[1], *LABELS])
 
 
+def test_in_a_backlog_the_partitions_take_turns_at_all_that_they_hold():
+    topics = Topics(dict.fromkeys(EVENTS, [0] * 60), 0)
+    feed = Feed(topics, topics.reader(), settings_with())
+    for number in 0, 1:
+        feed.open(number, Cursor(0, {}))
+    turns = []
+    while feed.lag or not turns:
+        feed.poll(0, START + 10**6)
+        turns.append({n: len(taken.messages) for n, taken in feed.take(700).items()})
+    busy = [turn for turn in turns if sum(turn.values()) > 2][:20]
+    assert sum(len(turn) == 1 for turn in busy) > 15
+    assert all(sum(number in turn for turn in busy) > 6 for number in (0, 1))
+
+
 def test_messages_that_hold_many_events_are_taken_in_fewer_at_a_time():
     def largest_take(yields):
         topics = Topics({EVENTS[0]: [0] * 30}, 0)
