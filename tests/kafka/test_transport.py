@@ -122,6 +122,26 @@ def test_a_poll_after_a_pause_brings_all_that_came_in_it(
     assert reader.poll(0)[first].values == [b"b", b"c"]
 
 
+@pytest.mark.parametrize("client", ["kafka-python"])
+def test_an_answer_that_comes_just_as_a_poll_begins_to_wait_is_not_slept_on(
+    deployment, cluster, first, opened
+):
+    reader = opened(cluster.reader())
+    reader.read_from(first, 0)
+    deployment.produce(first.topic, [b"a"])
+    read_until(reader, first, 1)
+    fetcher, send = reader._fetcher, reader._fetcher.send_fetches
+
+    def send_late():
+        deployment.produce(first.topic, [b"b"])
+        wait_for(lambda: (send(), fetcher.answered and not fetcher.in_flight_fetches())[1])
+        fetcher.send_fetches = send
+        return send()
+
+    fetcher.send_fetches = send_late
+    assert reader.poll(0.01)[first].values == [b"b"]
+
+
 def test_keys_go_where_the_java_client_puts_them(deployment, cluster, opened):
     deployment.create(deployment.results, 7)
     # From Apache Kafka's own test of murmur2.

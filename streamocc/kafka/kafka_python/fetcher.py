@@ -108,6 +108,11 @@ class MendedFetcher(Fetcher):  # type: ignore[misc]
         """Whether the answer to a fetch, or the rest of one, waits for a poll."""
         return bool(self._completed_fetches or self._next_partition_records)
 
+    async def _clean_done_fetch_futures(self) -> None:
+        """A poll that found no fetch left to wait for would sleep, though its answer is here."""
+        if not self._completed_fetches:
+            await super()._clean_done_fetch_futures()
+
     def _append(self, drained: Any, part: _Fetched, most: int, update: bool) -> int:
         part.room, size, count = self.room, part.bytes_read, part.records_read
         super()._append(drained, part, most, update)
