@@ -154,6 +154,7 @@ class Shard:
             outbox.outputs.append(records)
 
         self._move(taken, now)
+        self.snapshots.read(taken.messages.size)
         return [output.step for output in outputs]
 
     def _move(self, taken: Input, now: int) -> None:

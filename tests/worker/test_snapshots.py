@@ -6,22 +6,26 @@ from streamocc.worker.snapshots import Snapshots
 
 
 def written(entry_bytes, snapshot_bytes, commits, interval=None):
-    """Ten commits a second. Returns the number of snapshots, and the longest journal."""
+    """Ten commits a second, each of twice as much input as its entry holds.
+
+    Returns the number of snapshots, and the longest journal.
+    """
     snapshots, taken, entries, longest = Snapshots(interval), 0, 0, 0
     for now in range(0, 100 * commits, 100):
         if due := snapshots.due(now, entries * (entry_bytes + 16_000)):
             snapshots.begin(now)
         entries = 0 if due else entries + 1
+        snapshots.read(2 * entry_bytes)
         snapshots.stored(snapshot_bytes if due else entry_bytes, snapshot=due)
         taken, longest = taken + due, max(longest, entries)
     return taken, longest
 
 
 @pytest.mark.parametrize("entry_bytes", [2000, 50_000, 2_000_000])
-def test_snapshots_are_at_most_half_of_what_is_written(entry_bytes):
+def test_writes_stay_within_twice_the_input(entry_bytes):
     taken, _ = written(entry_bytes, 10_500_000, 50_000)
     assert taken > 1
-    assert (taken - 1) * 10_500_000 <= entry_bytes * 50_000
+    assert (taken - 1) * 10_500_000 + entry_bytes * 50_000 <= 2 * (2 * entry_bytes * 50_000)
 
 
 def test_a_journal_stays_short_if_snapshots_are_cheap_and_bounded_if_they_are_not():
