@@ -20,6 +20,7 @@ _STATE_TUNING = {
     "segment.bytes": str(32 * 1024 * 1024),
     "segment.ms": "600000",
     "min.cleanable.dirty.ratio": "0.3",
+    "max.compaction.lag.ms": "3600000",  # beside a large state, small commits reach no such ratio
     "delete.retention.ms": "3600000",
 }
 

@@ -1,5 +1,6 @@
 """What the journal costs, and that a restore from it is exact."""
 
+import inspect
 import json
 import random
 
@@ -11,7 +12,9 @@ from streamocc.feed.merge import Cursor, Input
 from streamocc.formats.decoding import decode_labels
 from streamocc.kafka.state_log import StateLog
 from streamocc.kafka.transport import Messages
+from streamocc.records import Decisions, Events, Step
 from streamocc.state.packing import pack
+from streamocc.worker import gathering
 from streamocc.worker.journal import Steps
 from tests.driver import START, as_message, settings_with
 from tests.worker.shards import Owner
@@ -67,3 +70,10 @@ def test_small_commits_cost_little_to_store_and_few_steps_to_follow(metrics, siz
     assert owner.written - before < most * sum(len(json.dumps(event)) for event in events)
     saved = StateLog(fenced=True).load(owner.topic)
     assert len(list(Steps(saved, "", "streamocc"))) - len(saved.notes) < 10
+
+
+def test_gathering_knows_every_column():
+    """One that it didn't would be missing after a restore."""
+    source = inspect.getsource(gathering)
+    columns = {name for kind in (Events, Decisions, Step) for name in kind.__struct_fields__}
+    assert {name for name in columns if f".{name}" not in source} == {"background"}

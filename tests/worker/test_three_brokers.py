@@ -29,6 +29,7 @@ pytestmark = pytest.mark.xdist_group("trio")
 
 EVERYWHERE = [[1, 2, 3], [2, 3, 1], [3, 1, 2]]
 TUNING = {"segment.bytes", "segment.ms", "min.cleanable.dirty.ratio", "delete.retention.ms"}
+TUNING |= {"max.compaction.lag.ms"}
 STEADY = "kafka.session_timeout=45s"  # a worker that is starved of processor time stays a member
 
 
