@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from streamocc.alerting.periods import IGNORED, PERIOD, PERIODS, seconds
 from streamocc.alerting.ranges import EPOCH
-from streamocc.alerting.severity import MIN_PERIODS, PERIOD, PERIODS, Severities, rank, seconds
+from streamocc.alerting.severity import MIN_PERIODS, Severities, rank
 from streamocc.arrays import Array, Bools, Ints, compiled, compiled_lean
 from streamocc.state.paging import DIRTY
 
@@ -20,16 +21,17 @@ def forget_span(state: Severities, slots: Ints, start: float, end: float) -> Non
         if key["times"][0] <= end:
             key["highest"][:], key["smoothed"][:] = 0, 0
             spoilt[(key["count"] // EPOCH + 1) % len(spoilt)] = True
-        for period in range(max(ended - PERIODS, 0), ended):
-            row = period % PERIODS
-            times = state.times.values[slot, row]
-            if times[0] <= seconds(end) and times[1] >= seconds(start):
-                state.highest.values[slot, row], state.highest.flags[slot, row] = np.nan, DIRTY
-                times[:], state.times.flags[slot, row] = 0, DIRTY
-                spoilt[(period * PERIOD // EPOCH + 1) % len(spoilt)] = True
+        begin = key["begin"]
+        for number in range(max(ended - PERIODS, 0), ended):
+            period = state.periods.values[slot, number % PERIODS]
+            touches = min(begin, period["end"]) <= seconds(end) and period["end"] >= seconds(start)
+            if touches and period["highest"][0] != IGNORED:
+                period["highest"][:], state.periods.flags[slot, number % PERIODS] = IGNORED, DIRTY
+                spoilt[(number * PERIOD // EPOCH + 1) % len(spoilt)] = True
+            begin = period["end"]
         if spoilt.any():
             _narrow(state.ranges[slot], spoilt)
-            if rank(key, state.highest, slot) < MIN_PERIODS:
+            if rank(key, state.periods.values[slot]) < MIN_PERIODS:
                 key["count"] = 0
 
 

@@ -6,6 +6,16 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streamocc.alerting import ranges
+from streamocc.alerting.periods import (
+    PERIOD,
+    PERIODS,
+    RECORD,
+    SMOOTHINGS,
+    decode,
+    encode,
+    ranked,
+    seconds,
+)
 from streamocc.arrays import (
     Array,
     Bools,
@@ -13,7 +23,6 @@ from streamocc.arrays import (
     Ints,
     compiled,
     compiled_lean,
-    count_known,
     look_ahead,
 )
 from streamocc.detection.ensemble import Reading
@@ -25,19 +34,18 @@ from streamocc.state.store import Store
 
 SEVERE = 2.0  # what opens an alert at the normal sensitivity
 
-_SMOOTHINGS = np.array([1.0, 5.0, 25.0])  # events: a spike, a burst and a plateau each stand out
-PERIOD, PERIODS = 64, 128  # a key keeps its highest evidence in so many periods of so many events
 _KEY = np.dtype(
     [
         ("count", "<i8"),
         ("series", "?"),
         ("series_from", "<i8"),  # the count at which it became one, and its ranges began
-        ("smoothed", "<f4", len(_SMOOTHINGS)),
-        ("highest", "<f4", len(_SMOOTHINGS)),  # in the period under way
-        ("usual", "<f4", len(_SMOOTHINGS)),  # the median of the periods' highest
-        ("spread", "<f4", len(_SMOOTHINGS)),
+        ("smoothed", "<f4", len(SMOOTHINGS)),
+        ("highest", "<f4", len(SMOOTHINGS)),  # in the period under way
+        ("usual", "<f4", len(SMOOTHINGS)),  # the median of the periods' highest
+        ("spread", "<f4", len(SMOOTHINGS)),
         ("noise", "<f8"),
         ("times", "<f8", 2),  # of the first and the last event of the period under way
+        ("begin", "<u4"),  # of the oldest period, in `seconds`. Each other begins as the last ends
     ]
 )
 _CARRIED = 3.0  # times the middle mean: the slow one must not outlast a huge outage
@@ -80,19 +88,17 @@ class Severities(NamedTuple):
 
     keys: Array
     ranges: Array  # slots × features
-    highest: Tracked  # slots × periods × smoothings; NaN for one that is to be ignored
-    times: Tracked  # slots × periods × (first, last), in `seconds`
+    periods: Tracked  # slots × PERIODS
     sensitivity: float
 
     @classmethod
     def declare(cls, store: Store, width: int, sensitivity: float) -> Self:
         own = store.stage("severities", version=1)
-        highest = own.per_row("highest", np.float32, PERIODS, len(_SMOOTHINGS))
-        times = own.per_row("times", np.uint32, PERIODS, 2)
+        periods = own.per_row("periods", RECORD, PERIODS)
         extents = own.per_key("ranges", ranges.RANGE, width)
         keys = own.per_key("keys", _KEY)
         own.momentary(keys["smoothed"])
-        return cls(keys, extents, highest, times, sensitivity)
+        return cls(keys, extents, periods, sensitivity)
 
     def measure(
         self,
@@ -150,7 +156,7 @@ def _measure(state: Severities, rows: Rows, crowding: float, severities: Floats)
             key["count"], key["times"][1] = key["count"] + 1, times[event]
             key["series_from"] = key["series_from"] if series else key["count"]
             if key["count"] % PERIOD == 0:
-                _end_period(key, state, slot)
+                _end_period(key, state.periods, slot)
 
 
 @compiled_lean
@@ -167,7 +173,7 @@ def _evidence(rows: Rows, event: int) -> tuple[float, float]:
 @compiled_lean
 def _severity(key: np.void, evidence: float, noise: float, learn: bool) -> float:
     severity, smoothed = 0.0, np.inf
-    for scale, events in enumerate(_SMOOTHINGS):
+    for scale, events in enumerate(SMOOTHINGS):
         most = _CARRIED * max(smoothed, 1.0) if scale > 1 else np.inf
         smoothed = min(key["smoothed"][scale] + (evidence - key["smoothed"][scale]) / events, most)
         size = math.sqrt(max(smoothed + 1, 0))
@@ -180,48 +186,28 @@ def _severity(key: np.void, evidence: float, noise: float, learn: bool) -> float
 
 
 @compiled
-def _end_period(key: np.void, state: Severities, slot: int) -> None:
-    place = (key["count"] // PERIOD - 1) % PERIODS
-    state.highest.flags[slot, place] = state.times.flags[slot, place] = DIRTY
-    times, timed = state.times.values[slot, place], not np.isnan(key["times"][0] + key["times"][1])
-    times[0], times[1] = (seconds(key["times"][0]), seconds(key["times"][1])) if timed else (0, 0)
-    for scale in range(len(_SMOOTHINGS)):
-        state.highest.values[slot, place, scale], key["highest"][scale] = key["highest"][scale], 0
-    rank(key, state.highest, slot)
-
-
-@compiled_lean
-def seconds(time: float) -> int:
-    """In four bytes, where 0 is no time. Any before 1970 are alike, and so are any after 2105."""
-    return int(min(max(time / 1000, 1.0), 2.0**32 - 1))
+def _end_period(key: np.void, periods: Tracked, slot: int) -> None:
+    ended = key["count"] // PERIOD
+    period = periods.values[slot, (ended - 1) % PERIODS]
+    if ended == 1 or ended > PERIODS:
+        key["begin"] = seconds(key["times"][0]) if ended == 1 else period["end"]
+    period["end"], periods.flags[slot, (ended - 1) % PERIODS] = seconds(key["times"][1]), DIRTY
+    for scale in range(len(SMOOTHINGS)):
+        period["highest"][scale], key["highest"][scale] = encode(key["highest"][scale]), 0
+    rank(key, periods.values[slot])
 
 
 @compiled
-def rank(key: np.void, highest: Tracked, slot: int) -> int:
+def rank(key: np.void, periods: Array) -> int:
     """Find what is usual among the periods that count. Returns how many do."""
     count = 0
-    for scale in range(len(_SMOOTHINGS)):
-        ranked = _sorted(highest.values[slot, : min(key["count"] // PERIOD, PERIODS), scale])
-        count = count_known(ranked)
+    for scale in range(len(SMOOTHINGS)):
+        codes = ranked(periods[: min(key["count"] // PERIOD, PERIODS)], scale)
+        count = len(codes)
         if count:
-            key["usual"][scale] = usual = ranked[count // 2]
+            key["usual"][scale] = usual = decode(codes[count // 2])
             least = key["noise"] if key["series"] else max(key["noise"], _REFITS * usual)
             floor = _FLOOR * least * (1 + 2 / math.sqrt(count))
             high = max(min(int(_HIGH * count), count - 1 - _ONE_OUTAGE), count // 2)
-            key["spread"][scale] = ranked[high] - usual + floor
+            key["spread"][scale] = decode(codes[high]) - usual + floor
     return count
-
-
-@compiled
-def _sorted(few: Array) -> Array:
-    """NaN last. Counting the smaller values vectorises, so for a few it beats a quicksort."""
-    values, ranked = few.copy(), np.full(len(few), np.nan, few.dtype)
-    for value in values:
-        smaller = np.int32(0)
-        for other in range(len(values)):
-            smaller = np.int32(smaller + (values[other] < value))
-        if not np.isnan(value):
-            while ranked[smaller] == value:
-                smaller += 1
-            ranked[smaller] = value
-    return ranked

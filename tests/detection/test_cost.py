@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamocc.alerting.severity import PERIODS, _sorted
+from streamocc.alerting.periods import IGNORED, PERIODS, RECORD, decode, encode, ranked
 from streamocc.models.ocsvm import OnlineSvm
 from tests.driver import Driver
 
@@ -36,7 +36,10 @@ def test_steps_are_rarer_only_where_keys_report_in_turn(monkeypatch, run, least,
     assert least <= len(steps) <= most
 
 
-@given(st.lists(st.floats(width=32) | st.sampled_from([0.0, 1.0]), max_size=PERIODS))
-def test_periods_are_ranked_as_numpy_sorts_them(values):
-    values = np.array(values, np.float32)
-    np.testing.assert_array_equal(_sorted(values), np.sort(values))
+@given(st.lists(st.floats(0, 4e9) | st.sampled_from([0.0, 1.0, None]), max_size=PERIODS))
+def test_periods_are_ranked_as_numpy_sorts_them(sizes):
+    periods = np.zeros(len(sizes), RECORD)
+    periods["highest"][:, 1] = [IGNORED if size is None else encode(size) for size in sizes]
+    expected = np.sort([size for size in sizes if size is not None])
+    found = np.array([decode(code) for code in ranked(periods, 1).tolist()])
+    np.testing.assert_allclose(1 + found, 1 + expected, rtol=2e-4)
