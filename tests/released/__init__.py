@@ -20,6 +20,7 @@ class Fixture(msgspec.Struct):
     flagged_id: str | None  # of an event that still awaits its label
     next_events: list[dict[str, Any]]
     next_results: list[dict[str, Any]]
+    open_alerts: list[str] | None = None  # their incidents; format 1 had none
 
     @classmethod
     def read(cls, path):
@@ -28,3 +29,7 @@ class Fixture(msgspec.Struct):
 
 def matrix_of(task, now):
     return list(task.scoreboard.evidence(max(task.settings.labels.windows), now).counted)
+
+
+def cells_of(detector):
+    return [detector.quality[cell] for cell in ("tn", "fp", "fn", "tp")]

@@ -1,11 +1,12 @@
 """Keeps today's format as fixtures, when it is released: python -m tests.released"""
 
 import json
-import math
+from itertools import pairwise
 
 import msgspec
 import numpy as np
 
+from streamocc.api import Detector
 from streamocc.feed.merge import Cursor, Input
 from streamocc.formats.decoding import decode_labels
 from streamocc.kafka.state_log import StateLog
@@ -15,9 +16,9 @@ from streamocc.state.frames import VERSION
 from streamocc.task import Task
 from streamocc.worker.place import Place
 from streamocc.worker.shard import Shard
-from tests.detection.streams import gaussian, wandering
 from tests.driver import START, as_message, settings_with
-from tests.released import FOLDER, Fixture, matrix_of
+from tests.released import FOLDER, Fixture, cells_of, matrix_of
+from tests.released.streams import machines, payments, purchases, requests, telegraf
 
 NAMES = [
     "kafka.group_id=released",
@@ -27,28 +28,15 @@ NAMES = [
 BATCH, NEXT = 150, 200
 
 
-def payments(count):
-    """Labels teach the SVM that a high `amount` is harmless and a high `risk` is not."""
-    rows, number = gaussian(count).round(2), np.arange(count)
-    rows[number % 31 == 0, 0] += 7
-    rows[number % 37 == 0, 1] += 4
-    for n, (amount, risk) in enumerate(rows.tolist()):
-        yield {"amount": amount, "risk": risk, "card": "ABAC"[n % 4]}, n % 37 == 0
-
-
-def machines(count):
-    """Three keys with a daily cycle, a wandering level and a counter; an event every 20 minutes."""
-    for n, (load, heat) in enumerate(wandering(count).round(2).tolist()):
-        day, spike = round(9 * math.sin(n / 216 * math.tau), 2), n % 101 == 0
-        own = {"host": f"h{n % 3}", "ts": START + (n - count) * 400_000, "bytes": 10 * n + n % 7}
-        yield own | {"load": load / 4 + day, "heat": heat + 12 * spike}, spike
-
-
 CASES = {
     "warming-up": (payments, 1, []),
     "labelled": (payments, 30, ["labels.max_waiting=2000"]),
     "keyed": (machines, 15, ["input.key=host", "models=[ocsvm,svdd,deep_svdd]"]),
+    "entities": (purchases, 20, ["input.entities=[card,terminal]", "threshold.reviews_per_day=90"]),
+    "intervals": (requests, 15, ["input.key=client", "input.interval=1m"]),
+    "telegraf": (telegraf, 15, []),
 }
+MAINTENANCE = {"from": START + 86_400_000, "to": START + 90_000_000, "label": "ignore"}
 
 
 def advance(shard, events, labels, *, snapshot):
@@ -67,11 +55,14 @@ def advance(shard, events, labels, *, snapshot):
     records = {
         k.decode(): v for each in stages for k, v in zip(each.keys, each.values, strict=True)
     }
-    return list(map(json.loads, outbox.outputs[-1].values)), records
+    (results,) = (
+        each for each in outbox.outputs if each.topic == shard.task.settings.topics.results
+    )
+    return list(map(json.loads, results.values)), records
 
 
 def freeze(stream, batches, overrides):
-    """Two snapshots, so that the second builds on the first, and then a journal."""
+    """Two snapshots, so that the second builds on the first, and then entries and notes."""
     settings, count = settings_with(*NAMES, *overrides), batches * BATCH
     pairs = list(stream(count + NEXT))
     events = [{"id": f"e{n}"} | event for n, (event, _) in enumerate(pairs)]
@@ -79,11 +70,14 @@ def freeze(stream, batches, overrides):
     place = Place("released", "released-events", None, "released-labels", Cursor(0, {}), 0)
     shard = Shard(Partition(place.events_topic, 0), Task(settings), StateLog(fenced=True), place)
     topic, results = {}, []
-    for batch in range(batches):
-        late = labels[max(batch - 2, 0) * BATCH : max(batch - 1, 0) * BATCH]
+    ends = [*range(BATCH, count, BATCH), *range(count - 40, count + 1, 10)]
+    for batch, (first, end) in enumerate(pairwise([0, *ends])):
+        late = (
+            labels[max(first - 2 * BATCH, 0) : max(end - 2 * BATCH, 0)] if batch else [MAINTENANCE]
+        )
         snapshot = batch in (0, batches - 5, batches - 4)
-        results, records = advance(shard, events[batch * BATCH :][:BATCH], late, snapshot=snapshot)
-        topic |= records
+        own, records = advance(shard, events[first:end], late, snapshot=snapshot)
+        results, topic = results + own, topic | records
     return Fixture(
         settings=[*NAMES, *overrides],
         records={key: value for key, value in topic.items() if value is not None},
@@ -91,10 +85,23 @@ def freeze(stream, batches, overrides):
         waiting=len(shard.task.join),
         matrix=matrix_of(shard.task, START + count),
         gauges=shard.task.gauges(),
-        flagged_id=next((result["id"] for result in results if result["anomaly"]), None),
+        flagged_id=next((result["id"] for result in results[::-1] if result["anomaly"]), None),
+        open_alerts=[alert.incident for alert in shard.task.open_alerts()],
         next_events=events[count:],
         next_results=advance(shard, events[count:], [], snapshot=False)[0],
     )
+
+
+def freeze_file(path):
+    """A state file of the Python API, and beside it what its detector knew and did next."""
+    pairs, detector = list(machines(2000 + NEXT)), Detector(input={"key": "host"})
+    detector.process([event for event, _ in pairs[:2000]])
+    detector.label(range(1900, 1990), [label for _, label in pairs[1900:1990]])
+    detector.save(path)
+    events, counted = [event for event, _ in pairs[2000:]], cells_of(detector)
+    known = {"matrix": counted, "next_events": events}
+    known["next_flags"] = detector.process(events).anomaly.tolist()
+    path.with_suffix(".json").write_text(json.dumps(known))
 
 
 if __name__ == "__main__":
@@ -102,3 +109,4 @@ if __name__ == "__main__":
     folder.mkdir()
     for name, case in CASES.items():
         (folder / f"{name}.msgpack").write_bytes(msgspec.msgpack.encode(freeze(*case)))
+    freeze_file(folder / "detector.socc")

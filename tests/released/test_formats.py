@@ -1,7 +1,10 @@
 """State that a release stored opens, whole, in every later version."""
 
+import json
+
 import pytest
 
+from streamocc.api import Detector
 from streamocc.format1 import layouts
 from streamocc.format1.scores import Conversion
 from streamocc.kafka.state_log import StateLog
@@ -10,7 +13,7 @@ from streamocc.worker.journal import Steps
 from streamocc.worker.place import PLACE
 from tests.cluster import Deployment
 from tests.driver import START, Driver
-from tests.released import FOLDER, Fixture, matrix_of
+from tests.released import FOLDER, Fixture, cells_of, matrix_of
 
 
 def fixtures(pattern):
@@ -52,6 +55,27 @@ def test_it_holds_all_that_it_held_and_goes_on_with_no_warm_up(fixture):
     assert matrix_of(driver.task, START + fixture.offset) == fixture.matrix
     assert driver.task.gauges()["keys"] == fixture.gauges["keys"]
     assert_goes_on(driver.send(fixture.next_events), fixture.next_results)
+
+
+@fixtures("v[!1]/*")
+def test_every_part_has_its_place_and_open_alerts_stay_open(fixture):
+    """A later format that moves a part must show here where its contents went."""
+    driver = opened(fixture, journal=False)
+    assert set(driver.saved) - set(driver.task.snapshot()) == {PLACE, "settings"}
+    task = opened(fixture).task
+    assert [alert.incident for alert in task.open_alerts()] == fixture.open_alerts
+    for name in "entities", "svm_in_use":
+        assert task.gauges()[name] == fixture.gauges[name]
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("v*/*.socc")), ids=lambda p: p.parent.name)
+def test_a_state_file_goes_on_with_its_settings_and_its_waiting_rows(path):
+    detector, known = Detector.load(path), json.loads(path.with_suffix(".json").read_text())
+    assert cells_of(detector) == known["matrix"]
+    assert detector.label([1999], [0]) == []
+    flags, expected = detector.process(known["next_events"]).anomaly, known["next_flags"]
+    assert (flags == expected).mean() >= 0.97
+    assert flags[expected].any()
 
 
 @fixtures("v1/[kl]*")
