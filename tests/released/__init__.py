@@ -5,7 +5,10 @@ from typing import Any
 
 import msgspec
 
+from streamocc.feed.early import Window
+
 FOLDER = Path(__file__).parent
+EARLY = Window({0: 3}, {0: 5}, 7)  # in each cursor from format 2 on
 
 
 class Fixture(msgspec.Struct):

@@ -17,7 +17,7 @@ from streamocc.task import Task
 from streamocc.worker.place import Place
 from streamocc.worker.shard import Shard
 from tests.driver import START, as_message, settings_with
-from tests.released import FOLDER, Fixture, cells_of, matrix_of
+from tests.released import EARLY, FOLDER, Fixture, cells_of, matrix_of
 from tests.released.streams import machines, payments, purchases, requests, telegraf
 
 NAMES = [
@@ -49,7 +49,8 @@ def advance(shard, events, labels, *, snapshot):
     places = np.arange(len(labels))
     arrivals = np.full(len(labels), START + cursor.events)
     heard = decode_labels(list(map(as_message, labels)), places, arrivals, shard.task.settings)[0]
-    taken = Input(messages, heard, [], Cursor(int(offsets[-1]) + 1, {}, int(messages.times[-1])))
+    reached = Cursor(int(offsets[-1]) + 1, {}, int(messages.times[-1]), early=EARLY)
+    taken = Input(messages, heard, [], reached)
     outbox = shard.advance(taken, Layout(1, 1), START, snapshot=snapshot)
     stages = [*(outbox.parts or ()), *outbox.state]
     records = {

@@ -13,7 +13,7 @@ from streamocc.worker.journal import Steps
 from streamocc.worker.place import PLACE
 from tests.cluster import Deployment
 from tests.driver import START, Driver
-from tests.released import FOLDER, Fixture, cells_of, matrix_of
+from tests.released import EARLY, FOLDER, Fixture, cells_of, matrix_of
 
 
 def fixtures(pattern):
@@ -66,6 +66,15 @@ def test_every_part_has_its_place_and_open_alerts_stay_open(fixture):
     assert [alert.incident for alert in task.open_alerts()] == fixture.open_alerts
     for name in "entities", "svm_in_use":
         assert task.gauges()[name] == fixture.gauges[name]
+
+
+@fixtures("v[!1]/*")
+def test_the_place_is_that_of_the_last_note(fixture):
+    saved = StateLog(fenced=True).load(fixture.records)
+    steps = Steps(saved, "state", "released")
+    assert saved.notes
+    assert list(steps)
+    assert (steps.place.cursor.events, steps.place.cursor.early) == (fixture.offset, EARLY)
 
 
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("v*/*.socc")), ids=lambda p: p.parent.name)
