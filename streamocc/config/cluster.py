@@ -98,7 +98,7 @@ class KafkaSettings(Section):
 
     @property
     def commit_pace(self) -> int:
-        return self.commit_interval or (80 if self.transactional else 15)
+        return self.commit_interval or (60 if self.transactional else 15)
 
     @property
     def transactional(self) -> bool:
