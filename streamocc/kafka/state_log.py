@@ -66,11 +66,11 @@ class StateLog:
     """
 
     def __init__(self, *, fenced: bool) -> None:
-        self.last_key: str | None = None
         self.start: bytes | None = None  # of the first `start_record`, if there is no state
         self._fenced = fenced
         self._owner = self._name_owner(after=0)
         self._snapshots = 0
+        self._last_key: str | None = None
         self._manifest: dict[str, str] = {}
         self._live: set[str] = set()
         self._notes = Notes(0)  # its run is the index of the next entry
@@ -120,7 +120,7 @@ class StateLog:
         stale = sorted(key for key in self._live if name_of(key) not in homes)
         self._live.difference_update(stale)
         index = self._written(to_chunks(f"{generation}/manifest", pack(manifest)))
-        self.last_key = stale[-1] if stale else self.last_key
+        self._last_key = stale[-1] if stale else self._last_key
 
         def parts() -> Iterator[Records]:
             for name in (name for name, home in manifest.items() if home == generation):
@@ -130,9 +130,16 @@ class StateLog:
 
         return Snapshot(parts(), [index, dict.fromkeys(stale)])
 
+    def wrote_last(self, records: Values, key: str | None) -> bool:
+        """From the live records of the partition's end, and its last key.
+
+        Another owner's snapshot can end with the tombstone of the very key that this wrote last.
+        """
+        return bool(key) and key == self._last_key and (key in records) == (key in self._live)
+
     def _written(self, records: Records) -> Records:
         self._live.update(records)
-        *_, self.last_key = records
+        *_, self._last_key = records
         return records
 
     @property

@@ -45,7 +45,7 @@ class Restorer:
     def restore(self, committed: int | None, former: Shard | None) -> Shard:
         """`former` is the shard from before a rebalance: it stands if nobody has written since."""
         self._require_leaders()
-        if former and former.log.last_key and self._read(_TAIL)[1] == former.log.last_key:
+        if former and former.log.wrote_last(*self._read(_TAIL)):
             return former
         started, state_log = time.monotonic(), StateLog(fenced=self._settings.kafka.transactional)
         saved = state_log.load(self._read()[0])
