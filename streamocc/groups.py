@@ -41,7 +41,7 @@ class _State(msgspec.Struct):
     block_end: int = _SHORT_ROUND
     block_time: int = 0  # of the last event of the block before
     round: int = _SHORT_ROUND  # events; a block is one round or several
-    lesson: int | None = None  # the end of the round in which labels have come
+    lesson: int | None = None  # the end of the round in which labels have met their events
 
 
 class Detected(NamedTuple):
@@ -139,12 +139,14 @@ class Groups:
             scores[rows] = self.each[number].peek(own)
         return scores
 
-    def expect_label(self, after: int) -> None:
-        """It comes after so many more events, and is to take effect at the end of that round."""
+    def room_with_label(self, after: int) -> int:
+        """The `room` if one comes after so many more events, and meets its own."""
+        return min(self.room, self._round_end(self.seen + after) - self.seen)
+
+    def set_lesson(self, *, next_event: bool) -> None:
+        """Labels are to take effect at the end of the last event's round, or of the next's."""
         state = self._state
-        if after < self.room:
-            place = state.seen + after
-            state.lesson = place + state.round - (place - state.block_start) % state.round
+        state.lesson = self._round_end(max(state.seen - 1 + next_event, state.block_start))
 
     def learn(self) -> None:
         """When there is no room left, and the block goes on."""
@@ -173,6 +175,10 @@ class Groups:
         for stages in self.stages:
             changes |= stages.save()
         return changes
+
+    def _round_end(self, place: int) -> int:
+        state = self._state
+        return place + state.round - (place - state.block_start) % state.round
 
     def _next_block(self, time: int) -> tuple[int, int]:
         """The length of a round, and how many: one for each group, or as many as can be waited."""

@@ -208,11 +208,22 @@ class Task:
             decisions,
             announce(owed + detected.alerts),
             offered.compact() if rejections else None,
-            ends_block=not self._state.groups.room,
         )
-        closings = self._hearing.hear(step, self._state.groups.each) + self._end_block(offered)
-        step.alerts.extend(announce(closings))
+        closings = self._hear(step)
+        if not self._state.groups.room:
+            step = msgspec.structs.replace(step, ends_block=True)
+        step.alerts.extend(announce(closings + self._end_block(offered)))
         return Output(step, results, rejections, step.alerts)
+
+    def _hear(self, step: Step) -> list[Alert]:
+        """A label that meets no event sets no lesson: whether a `Sift` lets it by can depend on
+        the batch, as when its event was rejected or has just been evicted."""
+        groups, labels, unmet = self._state.groups, step.labels, self.join.unmet
+        closings = self._hearing.hear(step, groups.each)
+        if len(labels) > self.join.unmet - unmet:
+            last = (step.offered or step.events).offsets[-1:]
+            groups.set_lesson(next_event=bool((last < labels.before[-1]).all()))
+        return closings
 
     def _owed_alerts(self, events: Events) -> list[Alert]:
         """The first event after a restore brings the readers of the alerts up to date."""
@@ -245,7 +256,7 @@ class Task:
         return groups.end_block(int(events.times[-1]))
 
     def _follow(self, step: Step, restored: Restored) -> None:
-        """The labels of a step take effect at the first block's end that doesn't precede them."""
+        """The labels of a step take effect at the first round's end that doesn't precede them."""
         learning = restored.learning
         if learning and step.raw and self._state.intervals:
             self._state.intervals.add(step.raw)
@@ -254,12 +265,11 @@ class Task:
             ignored = self._hearing.standing.ignores(offered.key_hashes(), offered.times)
             self._described(offered, ~ignored)
         run, left = offered[:0], len(offered)
-        self._room(offered, step.labels)
         for run, _ in self._blocks(offered, Labels.none()) if learning else ():
             self._detect(run, self._hearing.standing.ignores(run.key_hashes(), run.times))
             if left := left - len(run):
                 self._end_block(run)
-        self._hearing.hear(step, self._state.groups.each)
+        self._hear(step)
         self._end_block(run)
 
     def _runs(self, events: Events, labels: Labels) -> Iterator[tuple[Events, Labels]]:
@@ -286,9 +296,10 @@ class Task:
         yield events, labels
 
     def _room(self, events: Events, labels: Labels) -> int:
-        if len(labels):
-            self._state.groups.expect_label(int(events.offsets.searchsorted(labels.before[0])))
-        return self._state.groups.room
+        groups = self._state.groups
+        if not len(labels):
+            return groups.room
+        return groups.room_with_label(int(events.offsets.searchsorted(labels.before[0])))
 
     def _decide(self, detected: Detected, ignored: Bools) -> Decisions:
         if (results := detected.results) is None:

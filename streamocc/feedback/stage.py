@@ -63,7 +63,7 @@ class _State(msgspec.Struct):
 class Feedback:
     """Corrects scores as labels would have them, and says which threshold labels ask for.
 
-    Labels take effect only in `learn`, between blocks, so batching changes nothing. It changes no
+    Labels take effect only in `learn`, between rounds, so batching changes nothing. It changes no
     other stage. With `feedback.enabled` off it passes scores through, and learns nothing.
     """
 
@@ -124,7 +124,7 @@ class Feedback:
                 heard[-2:] = [np.concatenate(heard[-2:])[-_MAX_HEARD:]]
 
     def learn(self, threshold: Threshold) -> float | None:
-        """At the end of a block. Returns the threshold that labels ask for, if they suffice."""
+        """At the end of a round. Returns the threshold that labels ask for, if they suffice."""
         if not self._enabled:
             return None
         state = self._state

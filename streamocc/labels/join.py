@@ -89,6 +89,11 @@ class Join:
     def __len__(self) -> int:
         return size(self._tables.recent) + size(self._tables.kept)
 
+    @property
+    def unmet(self) -> int:
+        """It rises by one for each label that finds no event waiting."""
+        return int(self._tables.early.span[1])
+
     def load(self, saved: Parts) -> list[DamagedStateError]:
         recent, kept, early, gone, flags = self._tables
         ledger = self._ledger(0)

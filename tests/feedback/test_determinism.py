@@ -89,3 +89,20 @@ def test_among_many_keys_labels_take_effect_within_a_round_however_they_are_batc
     whole = run(14_000, labels)
     assert 8600 < (whole != run(14_000, Labels.none())).argmax() <= 8600 + 1024
     assert (whole == run(875, labels)).all()
+
+
+def test_labels_that_meet_no_event_change_nothing():
+    """Of shared labels, a task is handed more such in a large batch than in a small one."""
+    (rows, anomalous), hosts = subtle(12_000, share=0.06), np.arange(12_000) % 12
+
+    def run(strays):
+        numbers = [number for number in range(7000, 8700) if anomalous[number]]
+        places = np.array([number + 50 for number in numbers] + strays)
+        ids = Texts.of([*numbers, *["unknown"] * len(strays)]).hashes
+        labels = Labels(ids, START + 1000 * places, np.ones(len(ids), bool), places)
+        driver = Driver("input.key=host")
+        columns = {f"x{n}": column for n, column in enumerate(rows.T)} | {"host": hosts}
+        events, _ = to_events(columns, *driver.advance(len(rows)), "", driver.settings.input)
+        return np.concatenate([each.results.scores for each in driver.process(events, labels)])
+
+    np.testing.assert_array_equal(run([9700, 10_400]), run([]))
