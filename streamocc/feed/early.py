@@ -63,6 +63,11 @@ class LabelIndex:
         held = self._held.get(partition)
         return held is not None and held.start <= first <= held.stop
 
+    def covers(self, window: Window, ends: Mapping[int, int]) -> bool:
+        """Whether it has been given all of this window, which has these ends."""
+        given = window.first | {n: own.stop for n, own in self._held.items()}
+        return all(given.get(number, 0) >= end for number, end in ends.items())
+
     def add(self, partition: int, decoded: Array, fetched: int) -> None:
         """What it lacks of a stream's labels, which end at `fetched`."""
         if fetched <= (held := self._held[partition]).stop:
@@ -83,16 +88,18 @@ class LabelIndex:
 
     def find(self, ids: Hashes) -> tuple[Labels, Ints]:
         """The labels of these events, the oldest first, and the partition and offset of each."""
-        ring, slots = self._ring, find_all(self._ring, ids)
-        tags = ring.tags[slots]
-        slots = slots[np.lexsort([*tags.T[::-1], ring.rows["time"][slots]])]
+        return self._ordered(find_all(self._ring, ids))
+
+    def between(self, first: Mapping[int, int], end: Mapping[int, int]) -> Labels:
+        """The labels at these offsets, the oldest first."""
+        inside = _below(self._tags, end) & ~_below(self._tags, first)
+        return self._ordered(np.flatnonzero(inside))[0]
+
+    def _ordered(self, slots: Ints) -> tuple[Labels, Ints]:
+        ring = self._ring
+        slots = slots[np.lexsort([*ring.tags[slots].T[::-1], ring.rows["time"][slots]])]
         rows, unplaced = ring.rows[slots], np.zeros(len(slots), np.int64)
         return Labels(rows["id"], rows["time"], ring.marks[slots] > 0, unplaced), ring.tags[slots]
-
-    def between(self, first: Mapping[int, int], end: Mapping[int, int]) -> Array:
-        """The ROWs of the labels at these offsets."""
-        inside = _below(self._tags, end) & ~_below(self._tags, first)
-        return self._ring.rows.take(np.flatnonzero(inside))
 
     @property
     def _tags(self) -> Ints:
@@ -114,9 +121,19 @@ class Sieve:
     start: dict[int, int]  # where the input's labels begin
     places: Ints  # the partition and the offset of each of those
     before: Ints  # and its place among the events
+    missed_before: int | None = None  # events up to this offset came while the window was offline
 
     def __call__(self, join: Join, batches: Sequence[Events], labels: Labels) -> Labels:
         """Of `labels`, those that meet their event; and each early one, just ahead of its event."""
+        own = self._pick(join, batches, labels)
+        if self.missed_before is None:
+            return own
+        window = self.labels.between(self.first, self.start)
+        missed = window[join.has_missed(window)]
+        missed.before[:] = self.missed_before
+        return Labels.joined([missed, own])
+
+    def _pick(self, join: Join, batches: Sequence[Events], labels: Labels) -> Labels:
         own = join.remembers(labels.ids)
         own[labels.wide] = True
         ids, offsets = self._newcomers(join, batches)
@@ -138,7 +155,7 @@ class Sieve:
         """After the input: tell the join of the labels that leave the window, if any do."""
         if self.leaps:
             gone = self.labels.between(self.first, self.then)
-            join.push_out(gone["id"], gone["time"], now)
+            join.push_out(gone.ids, gone.arrivals, now)
 
     def _newcomers(self, join: Join, batches: Sequence[Events]) -> tuple[Hashes, Ints]:
         """The rising ids that a label names and that no earlier event had, with their offsets."""

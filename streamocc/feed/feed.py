@@ -1,5 +1,6 @@
 """Fetches for several tasks at once, in bounded memory."""
 
+import dataclasses
 import itertools
 import logging
 import math
@@ -66,17 +67,19 @@ class Feed:
         self._retry_at = 0
         self._stale = True
         self._index = LabelIndex()
+        self._blind: set[int] = set()  # tasks that took events while early labels were offline
         self._queues: dict[int | None, LabelQueue] = {}
         self._turn, self._turns = itertools.count(1), dict[int, int]()  # each task's last
         self._several = False  # the events topic has more than one partition
 
     def open(self, number: int, cursor: Cursor) -> None:
         """A labels partition that the cursor doesn't name is read from its start."""
-        topics, early = self._settings.topics, None
+        topics = self._settings.topics
         self._several = self._several or self._cluster.partition_count(topics.events) > 1
-        if self._shares_labels:
-            early = cursor.early or Window(cursor.labels, cursor.labels)
-        self.cursors[number], self._turns[number] = replace(cursor, early=early), 0
+        self.cursors[number], self._turns[number] = cursor, 0
+        for task, own in self.cursors.items():  # the topic may have grown since they were opened
+            early = own.early or Window(own.labels, own.labels)
+            self.cursors[task] = replace(own, early=early if self._shares_labels else None)
         self._stale = True
 
     def forget_all(self) -> None:
@@ -133,7 +136,10 @@ class Feed:
         for number in sorted(self.events, key=lambda n: (self.events[n].lagging, self._turns[n])):
             stream, cursor, queue = self.events[number], self.cursors[number], self._queue(number)
             # With no new event, labels can only be heard if no event is known to be on its way.
-            if stream.fetched == cursor.events and (stream.lagging or queue.heard_by(cursor)):
+            covered = not cursor.early or self._index.covers(cursor.early, cursor.labels)
+            owed = covered and number in self._blind
+            idle = stream.fetched == cursor.events and (stream.lagging or queue.heard_by(cursor))
+            if idle and not owed:
                 continue
             count, each = len(stream.messages), self.yields.get(number) or _RESULT_BYTES
             size = stream.messages.size + each * count
@@ -144,7 +150,13 @@ class Feed:
             taken = merge(stream, queue, self._index, cursor, most)._replace(traffic=self._traffic)
             self._rationed |= len(taken.messages) == most < count
             self._rationed |= bool(taken.sieve and taken.sieve.leaps)
-            if taken.cursor != cursor:
+            if taken.sieve and taken.messages and not covered:
+                self._blind.add(number)
+            elif taken.sieve and owed:
+                self._blind.remove(number)
+                sieve = dataclasses.replace(taken.sieve, missed_before=cursor.events)
+                taken = taken._replace(sieve=sieve)
+            if taken.cursor != cursor or owed:
                 inputs[number], self.cursors[number] = taken, taken.cursor
                 stream.drop_before(taken.cursor.events)
                 budget = max(budget - taken.messages.size - each * len(taken.messages), 0)

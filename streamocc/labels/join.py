@@ -6,9 +6,10 @@ from functools import partial
 import numpy as np
 
 from streamocc.activity import Activity, Counted
-from streamocc.arrays import Array, Bools, Hashes, Ints
+from streamocc.arrays import Array, Bools, Hashes, Ints, compiled
 from streamocc.config.labels import LabelSettings
 from streamocc.errors import DamagedStateError
+from streamocc.labels import matching
 from streamocc.labels.covering import Zones, cover_flags, cover_span
 from streamocc.labels.matching import (
     EARLY_LIFETIME,
@@ -128,6 +129,10 @@ class Join:
         """The same, or it is among the evicted ones that are traced."""
         return self.holds(ids) | holds(self._tables.gone, ids, NO_TIME)
 
+    def has_missed(self, labels: Labels) -> Bools:
+        """Whether each would have been early for a scored event that waits with no label."""
+        return _missed(self._tables, labels.ids, labels.arrivals)
+
     def push_out(self, ids: Hashes, arrivals: Ints, now: int) -> None:
         """These labels, which the caller has kept in its stead, wait for their events no longer."""
         lost = ~self.holds(ids[now - arrivals <= EARLY_LIFETIME])
@@ -204,6 +209,19 @@ class Join:
 def tag_bytes(tags: int, settings: LabelSettings) -> int:
     """What so many tags for each event may come to take."""
     return 8 * tags * (settings.max_waiting + settings.max_waiting // _KEPT)
+
+
+@compiled
+def _missed(tables: Tables, ids: Hashes, arrivals: Ints) -> Bools:
+    missed = np.zeros(len(ids), np.bool_)
+    for place in range(len(ids)):
+        ring = tables.recent if find(tables.recent, ids[place]) >= 0 else tables.kept
+        number = find(ring, ids[place])
+        if number >= 0 and ring.marks[number % len(ring.rows)] == matching.UNLABELLED:
+            event = ring.rows[number % len(ring.rows)]
+            in_time = event["time"] - arrivals[place] <= EARLY_LIFETIME
+            missed[place] = in_time and not np.isnan(event["score"])
+    return missed
 
 
 def _given(events: Events, decisions: Decisions, standing: Standing) -> Ints:

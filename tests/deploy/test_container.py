@@ -29,7 +29,7 @@ def test_a_read_only_install_uses_its_cached_kernels_and_compiles_the_rest(tmp_p
     (tmp_path / "kernel.py").write_text(KERNEL)
 
     def run(calls):
-        script = f"from kernel import double; print({calls}, len(double.stats.cache_hits))"
+        script = f"from kernel import double; print({calls}, len(double.func.stats.cache_hits))"
         command = [*launcher, sys.executable, "-c", script]
         return subprocess.check_output(command, cwd=tmp_path, env={"HOME": tmp_path}, text=True)
 

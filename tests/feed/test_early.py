@@ -148,3 +148,31 @@ def test_labels_that_match_nothing_are_not_stored_and_cost_most_partitions_no_co
     written = np.subtract([owner.written for owner in run(topics, owners)], idle) - takeover
     assert written[0] < 3000 and written[1:].max() < 50
     assert not owners[1].shard.overdue(START + 60_000) and owners[1].shard.overdue(NOW)
+
+
+def test_early_labels_that_are_offline_at_a_takeover_meet_their_events_later(monkeypatch):
+    topics, online = Topics(2, 1), Topics.known_offsets
+    for number in range(-300, 1):
+        topics.add("events", 0, 0, id=number, x=number * 7919 % 101)
+    for number in range(10):
+        topics.add("labels", 0, 1 + number, id=number, label=0)
+    owners = run(topics, owners_of(topics))
+    for number in range(1, 10):
+        topics.add("events", 0, 100 + number, id=number, x=50)
+
+    def offsets(self, partitions, *rest):
+        if owners[0].counts["events", ""] < 310:
+            partitions = [each for each in partitions if each.topic != "labels"]
+        return online(self, partitions, *rest)
+
+    monkeypatch.setattr(Topics, "known_offsets", offsets)
+    feed = Feed(topics, topics.reader(), SETTINGS)
+    for owner in owners:
+        feed.open(owner.number, owner.shard.place.cursor)
+    for seconds in range(0, 100, 10):
+        feed.poll(0, NOW + 1000 * seconds)
+        for number, taken in feed.take().items():
+            owners[number].commit(taken)
+    assert {k: n for k, n in fates(owners)[0].items() if "labels" in k} == {
+        ("labels", "matched"): 10
+    }

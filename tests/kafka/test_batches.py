@@ -55,7 +55,7 @@ def fetch(data, offset=0, most=1000, aborted=(), check_crcs=True):
 def test_it_reads_what_the_library_writes(records, codec, skipped, most):
     data = built(records, 2**40, codec, gap=2) + built(records, 2**40 + 18, codec, gap=2)
     expected = [r for batch in MemoryRecords(data) for r in batch if r.offset >= 2**40 + skipped]
-    polls, part = fetch(data + data[:70], 2**40 + skipped, most)  # a fetch may end in mid-batch
+    polls, part = fetch(data + data[:65], 2**40 + skipped, most)  # a fetch may end in mid-batch
     found = Messages.joined(polls)
     assert all(len(poll) <= most for poll in polls) and not part.failure
     assert found.offsets.tolist() == [r.offset for r in expected]
