@@ -25,7 +25,7 @@ from tests.cluster import Deployment, wait_for
 from tests.driver import START, settings_with
 from tests.worker.shards import Owner
 
-COMMITS_A_SECOND = 12.5
+COMMITS_A_SECOND = 1000 / settings_with().kafka.commit_pace
 BACKLOG = 20_000  # events a commit
 
 

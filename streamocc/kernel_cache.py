@@ -31,7 +31,7 @@ class KernelCache(FunctionCache):
         """If the very first kernel is missing, they all are."""
         compiled = super().load_overload(signature, context)  # type: ignore[no-untyped-call]
         if compiled is None and not KernelCache._asked:
-            log.info("compiling numeric kernels, once; on a first run that takes about a minute")
+            log.info("compiling numeric kernels, once; a first run takes about half a minute more")
         KernelCache._asked = True
         return compiled
 
