@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from streamocc.arrays import Array, Floats, clip, compiled_lean
+from streamocc.features.compact import COMPACT, compact
 from streamocc.features.running import WILD
 from streamocc.state.paging import DIRTY, Tracked
 
@@ -14,7 +15,7 @@ BIN_MINUTES = np.array([5, 60, 1])
 BINS = np.array([288, 168, 60])
 FIRST_ROWS = np.cumsum(BINS) - BINS
 LEVEL_ROWS = int(BINS.sum())
-LEVEL = np.uint16  # the upper half of a float32; 0 is a bin that has had no value
+LEVEL = COMPACT  # 0 is a bin that has had no value
 SPREAD_ROWS = 288 + 24  # by the day's bins, then by its hours
 
 SEASON = np.dtype(
@@ -152,7 +153,7 @@ def _weigh(record: np.void, level: float, outcome: float, season: int) -> None:
 
 @compiled_lean
 def _encode(level: float) -> int:
-    return max(int((np.float32(level).view(np.uint32) + 0x8000) >> 16), 1)
+    return max(int(compact(level)), 1)
 
 
 @compiled_lean

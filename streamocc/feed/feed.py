@@ -135,9 +135,9 @@ class Feed:
         # Every batch has its price, so in a backlog the partitions take turns at large ones.
         for number in sorted(self.events, key=lambda n: (self.events[n].lagging, self._turns[n])):
             stream, cursor, queue = self.events[number], self.cursors[number], self._queue(number)
-            # With no new event, labels can only be heard if no event is known to be on its way.
             covered = not cursor.early or self._index.covers(cursor.early, cursor.labels)
             owed = covered and number in self._blind
+            # With no new event, labels can only be heard if no event is known to be on its way.
             idle = stream.fetched == cursor.events and (stream.lagging or queue.heard_by(cursor))
             if idle and not owed:
                 continue

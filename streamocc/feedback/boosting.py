@@ -6,7 +6,7 @@ from scipy.special import expit
 
 from streamocc.activity import Activity, Counted
 from streamocc.arrays import Array, Bools, Floats
-from streamocc.feedback.compact import expanded
+from streamocc.features.compact import expanded
 from streamocc.feedback.reservoir import Reservoir
 from streamocc.models.trees import Trees
 

@@ -5,7 +5,7 @@ from enum import IntEnum
 import numpy as np
 
 from streamocc.arrays import Array, Hashes, Ints
-from streamocc.feedback.compact import expanded
+from streamocc.features.compact import expanded
 from streamocc.state.paging import DIRTY
 from streamocc.state.store import Stage
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from streamocc.activity import Activity
 from streamocc.arrays import Array, Bools, Floats, Hashes
+from streamocc.features.compact import expanded
 from streamocc.feedback.boosting import Boosting
-from streamocc.feedback.compact import expanded
 from streamocc.feedback.examples import Examples, Kind
 from streamocc.feedback.margin import Margin
 from streamocc.feedback.novelty import Novelty

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamocc.arrays import Array, Bools, Floats, Hashes, Ints, compiled_lean
-from streamocc.feedback.compact import COMPACT, compact
+from streamocc.features.compact import COMPACT, compact
 
 MOST_ROWS = 32_768  # so that a place fits in two bytes
 INDEX_BYTES = 4  # for each row

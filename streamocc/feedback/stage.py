@@ -11,8 +11,8 @@ from streamocc.arrays import Array, Bools, Floats, Ints, one_thread
 from streamocc.config import Settings
 from streamocc.detection.ensemble import Reading
 from streamocc.detection.scoring import Scores
+from streamocc.features.compact import expanded
 from streamocc.feedback.boosting import TREES_GROWN
-from streamocc.feedback.compact import expanded
 from streamocc.feedback.descent import descend
 from streamocc.feedback.examples import Kind
 from streamocc.feedback.gate import choose, informative

@@ -9,7 +9,7 @@ import numpy as np
 from streamocc.activity import Activity, Counted
 from streamocc.arrays import Array, Bools, Hashes, Ints
 from streamocc.config import Settings
-from streamocc.feedback.compact import expanded
+from streamocc.features.compact import expanded
 from streamocc.feedback.pages import INDEX_BYTES, MOST_ROWS, Index, Scored, write
 from streamocc.state.store import Stage
 

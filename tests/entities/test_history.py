@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from streamocc.entities.topics import feature_names
-from streamocc.feedback.compact import expanded
+from streamocc.features.compact import expanded
 from streamocc.formats.columns import to_events
 from streamocc.records import Labels, Step, Texts
 from streamocc.state.packing import pack, unpack

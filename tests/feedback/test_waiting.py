@@ -8,7 +8,7 @@ from sklearn.metrics import average_precision_score
 
 from streamocc.activity import Activity
 from streamocc.arrays import scramble
-from streamocc.feedback.compact import COMPACT, compact, expanded
+from streamocc.features.compact import COMPACT, compact, expanded
 from streamocc.feedback.pages import Scored, row_type
 from streamocc.feedback.waiting import DROPPED, Waiting, capacity, share_budget
 from streamocc.state.store import Store
